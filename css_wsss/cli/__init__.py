@@ -1,0 +1,1 @@
+"""One file a command: parse, call, print. Heavy libraries are imported only once a command runs."""

@@ -1,0 +1,1 @@
+"""Windows and blending, pseudo-masks, the saved model and ONNX."""

@@ -1,0 +1,52 @@
+# Our method on small encoders: minutes on a laptop.
+windows:
+  context: true
+  size: 224
+  resize: false
+  repeats: 4
+  balance: 0.5
+  quarter_turns: true
+  stain_jitter: 0.1
+  blur: 0
+stage1:
+  encoder: {name: vit_small_patch14_dinov2.lvd142m, layers: [3, 5, 7]}
+  frozen: true
+  teacher: true
+  width: 128
+  c2rm: true
+  ccp: true
+  msgr: true
+  msgr_layers: 2
+  msgr_scales: [4, 8]
+  batch_size: 10
+  epochs: 10
+  min_steps: 400
+  max_steps: 4000
+  warmup_steps: 20
+  validations: 4
+  encoder_optimiser: {kind: adamw, lr: 0.00002, weight_decay: 0.05, decay_power: 1}
+  head_optimiser: {kind: adamw, lr: 0.001, weight_decay: 0.05, decay_power: 1}
+  test_views: 1
+pseudo_masks:
+  views: 2
+stage2:
+  cnn: {name: resnet18.a1_in1k}
+  vit: {name: vit_small_patch14_dinov2.lvd142m, layers: [3, 5, 7]}
+  dino: true
+  gate: true
+  width: 128
+  cnn_stages: 3
+  decoder_widths: [48, 24]
+  head_width: 24
+  loss: ugm
+  crop: 128
+  stain_jitter: 0.2
+  batch_size: 8
+  epochs: 5
+  min_steps: 300
+  max_steps: 6000
+  warmup_steps: 15
+  validations: 4
+  encoder_optimiser: {kind: adamw, lr: 0.001, weight_decay: 0.05, decay_power: 1}
+  head_optimiser: {kind: adamw, lr: 0.002, weight_decay: 0.05, decay_power: 1}
+  test_views: 1

@@ -1,0 +1,1 @@
+"""The two LightningModules, and the pipeline that trains, exports and scores."""
