@@ -8,12 +8,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
-import yaml
 from filelock import FileLock, Timeout
 
 from css_wsss import __version__
 from css_wsss.errors import UserError, check_format
-from css_wsss.files import read_json, read_yaml, write_json, write_text
+from css_wsss.files import as_yaml, read_json, read_yaml, write_json, write_text
 from css_wsss.recipes import resolve
 from css_wsss.settings import Settings
 
@@ -32,14 +31,10 @@ SECTIONS: dict[Step, set[str]] = {
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
     return flat
-
-
-def as_yaml(values: Mapping[str, Any]) -> str:
-    return yaml.safe_dump(values, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110)
 
 
 class RunFolder:
@@ -66,9 +61,7 @@ class RunFolder:
         try:
             lock.acquire()
         except Timeout as error:
-            raise UserError(
-                f"Another process is working in {self.path}. Wait, or use another --run-dir."
-            ) from error
+            raise UserError(f"Another process is working in {self.path}. Wait, or use another --run-dir.") from error
         try:
             yield
         finally:
@@ -128,13 +121,9 @@ class RunFolder:
     ) -> None:
         """Refuse to reuse or overwrite work that came from other inputs. With `partial`, compare those given."""
         work, record = self._work(step), self.record(step)
-        folders = " and ".join(
-            map(str, dict.fromkeys(self.path / p.relative_to(self.path).parts[0] for p in work))
-        )
+        folders = " and ".join(map(str, dict.fromkeys(self.path / p.relative_to(self.path).parts[0] for p in work)))
         if work and not record:
-            raise UserError(
-                f"{folders} is there, but no record says what from. Move it, or use another --run-dir."
-            )
+            raise UserError(f"{folders} is there, but no record says what from. Move it, or use another --run-dir.")
         if not record:
             return
         before = record["inputs"]
@@ -142,8 +131,7 @@ class RunFolder:
         changes = [
             f"{key} was {before.get(key)}, now {inputs.get(key)}"
             for key in keys
-            if before.get(key) != inputs.get(key)
-            and not (key == "seed" and (any_seed or record.get("inherited")))
+            if before.get(key) != inputs.get(key) and not (key == "seed" and (any_seed or record.get("inherited")))
         ]
         if changes:
             other_way = " (`stage2 fit --from` keeps stage 1)" if step == "stage2" else ""
@@ -168,7 +156,7 @@ class RunFolder:
 
     def write_metrics(self) -> dict[str, Any]:
         records = {stage: self.record(stage) for stage in STAGES}
-        metrics = {stage: record["scores"] for stage, record in records.items() if "scores" in record}
+        metrics: dict[str, Any] = {stage: record["scores"] for stage, record in records.items() if "scores" in record}
         if "stage2" in metrics and records["stage2"].get("given_masks"):
             metrics["stage2"]["trained_on_masks"] = records["stage2"]["given_masks"]
         write_json(self.metrics, metrics)

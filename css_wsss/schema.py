@@ -28,9 +28,7 @@ class Schema(BaseModel):
             return cls.model_validate(value)
         except ValidationError as error:
             faults = [
-                ": ".join(
-                    filter(None, [".".join(map(str, e["loc"])), e["msg"].removeprefix("Value error, ")])
-                )
+                ": ".join(filter(None, [".".join(map(str, e["loc"])), e["msg"].removeprefix("Value error, ")]))
                 for e in error.errors()
             ]
             raise UserError(f"{source}: {'; '.join(faults)}") from error

@@ -38,6 +38,7 @@ class Stage2Network(Schema):
     vit: Encoder
     dino: bool
     gate: bool
+    frozen_norm: bool = False
     width: Annotated[int, Field(ge=4)]
     cnn_stages: Annotated[int, Field(ge=1, le=4)]
     decoder_widths: tuple[PositiveInt, ...]
@@ -57,6 +58,7 @@ class Training(Schema):
     min_steps: PositiveInt = 1
     max_steps: PositiveInt | None = None
     warmup_steps: NonNegativeInt = 0
+    averaging: Share = 0
     validations: PositiveInt
     encoder_optimiser: Optimiser
     head_optimiser: Optimiser

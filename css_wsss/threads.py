@@ -30,9 +30,7 @@ def thread_map(
             yield pending.popleft().result()
 
 
-def batched(
-    items: Iterable[Item], size: int, weight: Callable[[Item], int] = lambda _: 1
-) -> Iterator[list[Item]]:
+def batched(items: Iterable[Item], size: int, weight: Callable[[Item], int] = lambda _: 1) -> Iterator[list[Item]]:
     """Consecutive runs of items, each closed as soon as its weights reach `size`."""
     batch: list[Item] = []
     load = 0

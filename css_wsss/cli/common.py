@@ -42,6 +42,11 @@ def add_dataset(parser: argparse.ArgumentParser, *, required: bool = True) -> No
     )
 
 
+def add_model(parser: argparse.ArgumentParser) -> None:
+    argument: Any = parser.add_argument("--model", required=True, help="RUN/model, or hf-hub:OWNER/NAME")
+    argument.complete = shtab.DIRECTORY
+
+
 def positive(text: str) -> float:
     if not 0 < float(text) < math.inf:
         raise argparse.ArgumentTypeError("must be above zero")

@@ -20,6 +20,4 @@ def evaluate(options: argparse.Namespace) -> None:
     from css_wsss.evaluation import evaluate_folders
 
     scores = evaluate_folders(options.pred, options.truth, load_spec(options.dataset))
-    print(
-        json.dumps(scores) if options.json else "\n".join(describe_scores({k: v}) for k, v in scores.items())
-    )
+    print(json.dumps(scores) if options.json else "\n".join(describe_scores({k: v}) for k, v in scores.items()))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import shtab
 
 from css_wsss import __version__
-from css_wsss.cli import data_check, data_tile, demo, evaluate, export, predict, report, steps
+from css_wsss.cli import data_check, data_tile, demo, evaluate, export, predict, report, steps, workspace
 from css_wsss.cli.common import Formatter
 from css_wsss.errors import UserError
 
@@ -43,7 +43,7 @@ def build_parser() -> argparse.ArgumentParser:
     data_tile.register(groups["data"][1])
     for group, members in groups.values():
         group.epilog = next(iter(members.choices.values())).epilog
-    for command in (evaluate, predict, export, report):
+    for command in (evaluate, predict, export, report, workspace):
         command.register(commands)
     return parser
 

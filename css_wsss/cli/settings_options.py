@@ -16,9 +16,7 @@ def add_settings_options(parser: argparse.ArgumentParser, *, with_data: bool = T
         add_path(parser, "--run-dir", "RUN", "where the run is kept, and resumed from")
         add_path(parser, "--data", "DIR", "the data folder; a run that exists remembers it")
         add_dataset(parser, required=False)
-    parser.add_argument(
-        "--recipe", choices=("lite", "full", "paper"), help="default: full with a GPU, else lite"
-    )
+    parser.add_argument("--recipe", choices=("lite", "full", "paper"), help="default: full with a GPU, else lite")
     parser.add_argument("--seed", type=int, metavar="N", help="default: 0")
     parser.add_argument("--wandb", choices=("offline", "online", "disabled"), help="log to Weights & Biases")
     add_path(

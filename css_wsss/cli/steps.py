@@ -22,9 +22,7 @@ def register_run(commands: Commands) -> None:
 
 def register_stage1(commands: Commands) -> None:
     summary = "train stage 1 on the patches' labels"
-    add_settings_options(
-        add_command(commands, "fit", partial(train, "stage1"), summary, f"stage1 fit {START}")
-    )
+    add_settings_options(add_command(commands, "fit", partial(train, "stage1"), summary, f"stage1 fit {START}"))
 
 
 def register_export(commands: Commands) -> None:
@@ -50,14 +48,15 @@ def register_stage2(commands: Commands) -> None:
 
 
 def train(step: "Step | None", options: argparse.Namespace) -> None:
-    from css_wsss.run_folder import RunFolder, as_yaml
+    from css_wsss.files import as_yaml
+    from css_wsss.run_folder import RunFolder
 
     other = RunFolder(options.other) if getattr(options, "other", None) else None
     if other:
         other.settings()
         if not options.masks and not RunFolder(options.run_dir or other.path).config.exists():
             options.overrides = ["--masks=null", *options.overrides]
-    settings = read_settings(options, options.run_dir, other and other.path)
+    settings = read_settings(options, options.run_dir, other.path if other else None)
     if options.print_config:
         print(as_yaml(settings.model_dump(mode="json")), end="")
         return

@@ -13,9 +13,7 @@ _STAINS = np.stack([_HAEMATOXYLIN, _EOSIN, np.cross(_HAEMATOXYLIN, _EOSIN)], axi
 _LOG_LIGHT = np.log((np.arange(256, dtype=np.float32) + 1) / 256)
 
 
-def restain(
-    pixels: np.ndarray, strengths: tuple[float, ...], tint: tuple[float, ...] = (0, 0, 0)
-) -> np.ndarray:
+def restain(pixels: np.ndarray, strengths: tuple[float, ...], tint: tuple[float, ...] = (0, 0, 0)) -> np.ndarray:
     """Multiply the amounts of haematoxylin, eosin and residual colour, and add `tint` to the log of RGB."""
     mixing = np.column_stack([_STAINS @ np.diag(strengths) @ np.linalg.inv(_STAINS), tint])
     light = cv2.exp(cv2.transform(cv2.LUT(pixels, _LOG_LIGHT), mixing))

@@ -38,6 +38,12 @@ class Catalogue:
         return np.array([patch.label for patch in self.train], int).reshape(-1, len(self.spec.classes))
 
 
+@dataclass(frozen=True)
+class MaskSurvey:
+    digest: str
+    class_shares: dict[str, float]
+
+
 @dataclass(frozen=True, slots=True)
 class _Seen:
     shape: tuple[int, ...]
@@ -61,9 +67,7 @@ def survey(folder: Path, spec: DatasetSpec) -> Catalogue:
     pairs = {split: find_pairs(root, split, problems) for split in ("val", "test")}
     for index, name in enumerate(spec.classes):
         if found and not any(patch.label[index] for patch in found):
-            problems.append(
-                f"No training patch in {root} has the class {name}. Add some, or drop it from the spec."
-            )
+            problems.append(f"No training patch in {root} has the class {name}. Add some, or drop it from the spec.")
 
     fingerprint, test_fingerprint = hashlib.sha256(), hashlib.sha256()
     train = []
@@ -79,9 +83,7 @@ def survey(folder: Path, spec: DatasetSpec) -> Catalogue:
                 f"such as '{'+'.join(spec.classes[:2])}'."
             )
     for split, listed in pairs.items():
-        for pair, seen in _inspect_all(
-            listed, lambda p: _inspect_pair(p, spec), problems, f"Checking {split}"
-        ):
+        for pair, seen in _inspect_all(listed, lambda p: _inspect_pair(p, spec), problems, f"Checking {split}"):
             if seen.digest in in_training:
                 problems.append(
                     f"{pair.image} is the same image as {in_training[seen.digest].path}, which would flatter "
@@ -92,10 +94,8 @@ def survey(folder: Path, spec: DatasetSpec) -> Catalogue:
     return Catalogue(spec, train, pairs["val"], pairs["test"], *digests, problems)
 
 
-def survey_masks(
-    patches: Sequence[Patch], files: Sequence[Path], spec: DatasetSpec
-) -> tuple[str, np.ndarray]:
-    """Check a mask for each training patch. Returns their fingerprint, and each class's number of pixels."""
+def survey_masks(patches: Sequence[Patch], files: Sequence[Path], spec: DatasetSpec) -> MaskSurvey:
+    """Check a mask for each training patch."""
     problems: list[str] = []
     fingerprint, pixels = hashlib.sha256(), np.zeros(len(spec.classes), int)
 
@@ -110,7 +110,8 @@ def survey_masks(
         fingerprint.update(digest)
         pixels += counts
     raise_together(problems)
-    return fingerprint.hexdigest()[:32], pixels
+    shares = (pixels / max(1, pixels.sum())).tolist()
+    return MaskSurvey(fingerprint.hexdigest()[:32], dict(zip(spec.classes, shares, strict=True)))
 
 
 def read_fitting_mask(path: Path, spec: DatasetSpec, shape: tuple[int, ...], partner: Path) -> np.ndarray:
@@ -125,9 +126,7 @@ def read_fitting_mask(path: Path, spec: DatasetSpec, shape: tuple[int, ...], par
 
 def _see(pixels: np.ndarray) -> _Seen:
     digest = hashlib.sha256(np.ascontiguousarray(pixels).data).digest()[:16]
-    return _Seen(
-        pixels.shape, digest, blank=bool((pixels[0] == pixels[0, 0]).all() and (pixels == pixels[0]).all())
-    )
+    return _Seen(pixels.shape, digest, blank=bool((pixels[0] == pixels[0, 0]).all() and (pixels == pixels[0]).all()))
 
 
 def _inspect_patch(patch: Patch) -> _Seen:

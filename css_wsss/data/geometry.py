@@ -10,6 +10,7 @@ from css_wsss.data.spec import DatasetSpec
 
 CELL = 16  # working pixels a token
 MIN_WINDOW, MAX_WINDOW = 64, 448
+MIN_SHRUNK_PATCH = 112
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,8 @@ def choose_geometry(scenes: Sequence[Scene], spec: DatasetSpec, window: int, *, 
     if resize:
         return Geometry(window / float(np.median(sides)), window)
     side = float(np.percentile(sides, 90))
-    # Tissue patterns show best at about 1 µm a pixel, but halving a patch leaves few enough tokens.
-    scale = spec.scale or min(float(np.clip(spec.mpp or 1, 0.5, 1)), MAX_WINDOW / side)
+    # Towards 1 µm a pixel, where tissue patterns show well, as far as a patch keeps enough tokens.
+    scale = spec.scale or min(max(spec.mpp or 1, 0.5, MIN_SHRUNK_PATCH / side), 1, MAX_WINDOW / side)
     one_patch = int(np.clip(np.ceil(side * scale / CELL - 1e-6) * CELL, MIN_WINDOW, MAX_WINDOW))
     joined = [scene for scene in scenes if len(scene.patches) > 1]
     roomy = sum(len(scene.patches) for scene in joined if scene.covered_area() * scale**2 >= 0.75 * window**2)

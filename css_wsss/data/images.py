@@ -35,9 +35,7 @@ def walk(folder: Path, suffixes: frozenset[str] = IMAGE_SUFFIXES) -> Iterator[Pa
 
 def open_image(path: Path) -> Image.Image:
     """Decode a file fully and turn it upright."""
-    too_large = (
-        f"{path} has more than {MAX_PIXELS:,} pixels. Save it as a tiled TIFF, which is read in parts."
-    )
+    too_large = f"{path} has more than {MAX_PIXELS:,} pixels. Save it as a tiled TIFF, which is read in parts."
     try:
         with Image.open(path) as image:
             if image.width * image.height > MAX_PIXELS:
@@ -64,9 +62,7 @@ def to_rgb(image: Image.Image, source: object = "The image") -> np.ndarray:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
     if deep and pixels.max() < 16:
-        raise UserError(
-            f"{source} is 16-bit but uses 12 bits or fewer, so it reads as black. Save it as 8-bit."
-        )
+        raise UserError(f"{source} is 16-bit but uses 12 bits or fewer, so it reads as black. Save it as 8-bit.")
     return pixels
 
 
@@ -91,4 +87,4 @@ def white_background(pixels: np.ndarray) -> np.ndarray:
     _, components = cv2.connectedComponents(white, connectivity=4)
     large = np.bincount(components.ravel()) >= MIN_WHITE_AREA
     large[0] = False
-    return large.take(components)
+    return large.take(np.asarray(components, np.intp))

@@ -82,13 +82,9 @@ def by_name(folder: Path, problems: list[str]) -> dict[str, Path]:
 def pair_files(images: Path, masks: Path, problems: list[str], kind: str = "image") -> list[Pair]:
     image_files, mask_files = by_name(images, problems), by_name(masks, problems)
     for key in sorted(image_files.keys() - mask_files.keys()):
-        problems.append(
-            f"{image_files[key]} has no mask of that name in {masks}. Add it, or remove the {kind}."
-        )
+        problems.append(f"{image_files[key]} has no mask of that name in {masks}. Add it, or remove the {kind}.")
     for key in sorted(mask_files.keys() - image_files.keys()):
-        problems.append(
-            f"{mask_files[key]} has no {kind} of that name in {images}. Add it, or remove the mask."
-        )
+        problems.append(f"{mask_files[key]} has no {kind} of that name in {images}. Add it, or remove the mask.")
     return [Pair(path, mask_files[key]) for key, path in image_files.items() if key in mask_files]
 
 

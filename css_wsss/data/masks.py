@@ -19,6 +19,11 @@ def colour_table(spec: DatasetSpec) -> np.ndarray:
     return table
 
 
+def overlay(pixels: np.ndarray, mask: np.ndarray, spec: DatasetSpec, opacity: float = 0.4) -> np.ndarray:
+    tinted = cv2.addWeighted(pixels, 1 - opacity, colour_table(spec)[mask], opacity, 0)
+    return np.where((mask == IGNORED)[..., None], pixels, tinted)
+
+
 def write_mask(path: Path, mask: np.ndarray, spec: DatasetSpec) -> None:
     stored = np.arange(256, dtype=np.uint8)
     stored[IGNORED] = spec.stored_ignored
@@ -38,7 +43,7 @@ def read_mask(path: Path, spec: DatasetSpec) -> np.ndarray:
         entries = np.reshape(image.getpalette() or [], (-1, 3))
         palette[: len(entries)] = entries
         used = {code: tuple(palette[code].tolist()) for code in _used(codes)}
-        meaning = _palette_meaning(used, spec, path)
+        meaning = _palette_meaning(used, tuple(palette[0].tolist()), spec, path)
     elif image.mode in ("RGB", "RGBA", "CMYK"):
         codes, used = _index_colours(to_rgb(image, path), path)
         meaning = _colour_meaning(used, spec, path)
@@ -113,18 +118,19 @@ def _colour_meaning(colours: dict[int, Colour], spec: DatasetSpec, path: Path) -
     )
 
 
-def _palette_meaning(colours: dict[int, Colour], spec: DatasetSpec, path: Path) -> dict[int, int]:
+def _palette_meaning(colours: dict[int, Colour], first_colour: Colour, spec: DatasetSpec, path: Path) -> dict[int, int]:
     meaning = {code: IGNORED if code == spec.stored_ignored else code for code in colours}
     classes = [code for code in colours if meaning[code] != IGNORED]
     palette = spec.palette
     wrong = [code for code in classes if code >= len(palette) or colours[code] != palette[code]]
-    if not wrong:
+    # A grey image saved with a palette starts at black, where ours has the first class.
+    if not wrong and (classes or first_colour != (0, 0, 0)):
         return meaning
     if _is_grey(colours):
         return _grey_meaning({code: colour[0] for code, colour in colours.items()}, spec, path)
-    if max(wrong) >= len(palette):
+    if max(wrong, default=0) >= len(palette):
         raise _out_of_range(path, max(wrong), spec)
-    if spec.colours:
+    if wrong and spec.colours:
         code = wrong[0]
         raise UserError(
             f"{path} shows index {code} as #{bytes(colours[code]).hex()}, but '{spec.name}' draws "

@@ -32,9 +32,7 @@ def find_patches(root: Path, spec: DatasetSpec, problems: list[str]) -> list[Pat
     if not files:
         raise UserError(f"{folder} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))}). Check --data.")
     skip = len(folder.parts)
-    self_labelled = all(
-        BRACKETED.search(p.stem) or _folder_label(p.parts[skip:-1], spec) for p in files.values()
-    )
+    self_labelled = all(BRACKETED.search(p.stem) or _folder_label(p.parts[skip:-1], spec) for p in files.values())
     manifest = find_manifest(
         [f for f in (folder, *folder.parents) if f.is_relative_to(root)], any_name=not self_labelled
     )
@@ -81,9 +79,7 @@ def _patch(path: Path, folders: tuple[str, ...], row: Row | None, spec: DatasetS
     return Patch(path, "/".join([*folders, path.stem]), label, source, row.patient if row else None, place)
 
 
-def _match_rows(
-    manifest: Path, files: dict[str, Path], spec: DatasetSpec, problems: list[str]
-) -> dict[str, Row]:
+def _match_rows(manifest: Path, files: dict[str, Path], spec: DatasetSpec, problems: list[str]) -> dict[str, Row]:
     """Rows by patch. A row may give a bare name or any path that ends like the patch's."""
     by_stem = defaultdict(list)
     for key in files:
@@ -98,9 +94,7 @@ def _match_rows(
             keys = [key for key in keys if f"/{name}".endswith(f"/{key}")] or keys
         where = f"{manifest} line {row.line}"
         if not keys:
-            problems.append(
-                f"{where} names '{row.file}', which is no training image. Mend or remove the row."
-            )
+            problems.append(f"{where} names '{row.file}', which is no training image. Mend or remove the row.")
         elif len(keys) > 1:
             problems.append(f"{where} names '{row.file}', which several folders hold. Add its folder.")
         elif (earlier := matched.setdefault(keys[0], row)).label != row.label:

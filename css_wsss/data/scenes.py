@@ -52,7 +52,7 @@ class Scene:
     @classmethod
     def of(cls, patches: Sequence[Patch], corners: np.ndarray | None = None) -> "Scene":
         corners = np.zeros((1, 2), int) if corners is None else corners - corners.min(0)
-        boxes = np.hstack([corners, corners + [(patch.height, patch.width) for patch in patches]])  # noqa: RUF005
+        boxes = np.hstack([corners, corners + [(patch.height, patch.width) for patch in patches]])
         return cls(patches, boxes, *boxes[:, 2:].max(0).tolist())
 
     @property

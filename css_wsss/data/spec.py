@@ -9,7 +9,7 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from css_wsss.errors import UserError
-from css_wsss.files import read_yaml
+from css_wsss.files import as_yaml, read_yaml, write_text
 from css_wsss.schema import Schema
 
 IGNORED = 255  # "no class" in memory, whatever index the data set's files use
@@ -24,9 +24,9 @@ class DatasetSpec(Schema):
     name: str = "custom"
     classes: tuple[str, ...] = Field(min_length=2, max_length=MAX_CLASSES)
     colours: tuple[str, ...] | None = None
-    ignore_index: int | None = Field(None, ge=0, le=255)
-    mpp: float | None = Field(None, gt=0)
-    scale: float | None = Field(None, gt=0, le=4)
+    ignore_index: int | None = Field(default=None, ge=0, le=255)
+    mpp: float | None = Field(default=None, gt=0)
+    scale: float | None = Field(default=None, gt=0, le=4)
     white_background: bool = False
     name_pattern: str = r"^(?P<source>.+?)-(?P<x>\d+)-(?P<y>\d+)(?:-?\s*\[|$)"
 
@@ -94,3 +94,7 @@ def load_spec(name_or_path: str | Path) -> DatasetSpec:
     if not path.is_file():
         raise UserError(f"No data set '{name_or_path}'. Give one of {', '.join(built_in)}, or a YAML file.")
     return DatasetSpec.parse(read_yaml(path), path)
+
+
+def save_spec(spec: DatasetSpec, path: Path) -> None:
+    write_text(path, as_yaml(spec.model_dump(mode="json", exclude_defaults=True)))

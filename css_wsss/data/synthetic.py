@@ -4,13 +4,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import yaml
 from PIL import Image
 
 from css_wsss.data.augment import restain
 from css_wsss.data.masks import write_mask
-from css_wsss.data.spec import DatasetSpec
-from css_wsss.files import atomic, write_text
+from css_wsss.data.spec import DatasetSpec, save_spec
+from css_wsss.files import atomic
 
 SPEC = DatasetSpec(
     name="demo",
@@ -35,9 +34,7 @@ def _noise(rng: np.random.Generator, height: int, width: int, grain: tuple[int, 
 def draw_tissue(rng: np.random.Generator, height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
     """An RGB image and its mask."""
     mask = np.argmax([_noise(rng, height, width, (150, 150)) for _ in LOOKS], axis=0).astype(np.uint8)
-    texture = np.where(
-        mask == 1, 14 * _noise(rng, height, width, (3, 28)), 7 * _noise(rng, height, width, (6, 6))
-    )
+    texture = np.where(mask == 1, 14 * _noise(rng, height, width, (3, 28)), 7 * _noise(rng, height, width, (6, 6)))
     colours = np.array([look[0] for look in LOOKS], np.float32)
     image = (cv2.GaussianBlur(colours[mask], (0, 0), 2) + texture[..., None]).clip(0, 255).astype(np.uint8)
     for index, (_, nucleus, density, radii) in enumerate(LOOKS):
@@ -47,9 +44,7 @@ def draw_tissue(rng: np.random.Generator, height: int, width: int) -> tuple[np.n
                 angle = rng.normal(0, 15) if index == 1 else rng.uniform(0, 180)
                 shade = (np.array(nucleus) * rng.uniform(0.8, 1.2)).tolist()
                 cv2.ellipse(image, ((x, y), axes, angle), shade, -1, cv2.LINE_AA)
-    image = (
-        (cv2.GaussianBlur(image, (0, 0), 0.7) + rng.normal(0, 3, image.shape)).clip(0, 255).astype(np.uint8)
-    )
+    image = (cv2.GaussianBlur(image, (0, 0), 0.7) + rng.normal(0, 3, image.shape)).clip(0, 255).astype(np.uint8)
     return restain(image, tuple(rng.uniform(0.85, 1.15, 3))), mask
 
 
@@ -80,5 +75,5 @@ def write_demo_data(
                     area = np.s_[y : y + patch, x : x + patch]
                     label = [int((mask[area] == index).mean() > PRESENT_ABOVE) for index in range(len(LOOKS))]
                     save(folder / "train" / f"slide{number}-{x}-{y}-{label}.png", image[area])
-    write_text(folder / "spec.yaml", yaml.safe_dump(SPEC.model_dump(mode="json", exclude_defaults=True)))
+    save_spec(SPEC, folder / "spec.yaml")
     return folder / "spec.yaml"

@@ -35,9 +35,7 @@ class TrainingData:
 
     @cached_property
     def geometry(self) -> Geometry:
-        return choose_geometry(
-            self.scenes, self.catalogue.spec, self.settings.size, resize=self.settings.resize
-        )
+        return choose_geometry(self.scenes, self.catalogue.spec, self.settings.size, resize=self.settings.resize)
 
     @property
     def scored_patches(self) -> list[Patch]:

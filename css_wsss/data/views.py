@@ -44,9 +44,7 @@ class Views:
         weights = np.array([self.label_weight[label] for label in labels])
         self._cumulative = np.cumsum(weights) / weights.sum()
         self._first_patch = np.cumsum([0] + [len(scene.patches) for scene in scenes])
-        self.per_epoch = round(
-            sum(np.clip(s.covered_area() / self.side**2, 1, len(s.patches)) for s in scenes)
-        )
+        self.per_epoch = round(sum(np.clip(s.covered_area() / self.side**2, 1, len(s.patches)) for s in scenes))
         self.pool = self.per_epoch * (repeats or 1)
         self._shuffled = (-1, np.empty(0, int), 0.0)
 
@@ -72,6 +70,6 @@ class Views:
         scene, anchor = self.scenes[index], patch - int(self._first_patch[index])
         size = np.array([scene.height, scene.width])
         ends = np.sort([scene.boxes[anchor, :2], scene.boxes[anchor, 2:] - self.side], axis=0)
-        start = np.clip(rng.integers(*ends, endpoint=True), 0, np.maximum(size - self.side, 0))
+        start = np.clip(rng.integers(ends[0], ends[1], endpoint=True), 0, np.maximum(size - self.side, 0))
         (top, left), (bottom, right) = start.tolist(), np.minimum(start + self.side, size).tolist()
         return View(scene, anchor, (top, left, bottom, right), orientation, rng)

@@ -36,9 +36,7 @@ class Windows(Dataset[Sample]):
         pixels = view.scene.compose(lambda patch: self.read(patch.path), view.box)
         window = self.views.geometry.window
         height, width = (self._working_length(length) for length in pixels.shape[:2])
-        pixels = np.pad(
-            resize(pixels, height, width), ((0, window - height), (0, window - width), (0, 0)), "reflect"
-        )
+        pixels = np.pad(resize(pixels, height, width), ((0, window - height), (0, window - width), (0, 0)), "reflect")
         return self.appearance(np.ascontiguousarray(orient(pixels, view.orientation)), view.rng)
 
     def coordinates(self, view: View) -> tuple[np.ndarray, np.ndarray]:

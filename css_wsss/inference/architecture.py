@@ -53,7 +53,7 @@ def build_network(
 
 def _stage1(settings: Stage1Network, classes: int, window: int, backbone: Backbone) -> CSS | CamClassifier:
     if settings.network == "cam":
-        cnn = CnnEncoder(backbone, stages=(2, 3, 4), output_stride=8)
+        cnn = CnnEncoder(backbone, stages=(2, 3, 4), output_stride=8, frozen_norm=True)
         return CamClassifier(cnn, classes, c2rm=settings.c2rm, cam_weights=settings.cam_weights)
     return CSS(
         VitEncoder(backbone, window, settings.encoder.layers, settings.frozen),
@@ -68,14 +68,12 @@ def _stage1(settings: Stage1Network, classes: int, window: int, backbone: Backbo
     )
 
 
-def _stage2(
-    settings: Stage2Network, classes: int, window: int, backbone: Callable[[Encoder], Backbone]
-) -> DualPath:
+def _stage2(settings: Stage2Network, classes: int, window: int, backbone: Callable[[Encoder], Backbone]) -> DualPath:
     finest = settings.cnn_stages - len(settings.decoder_widths)
     if finest < 1:
         raise ValueError("stage2.decoder_widths must be shorter than stage2.cnn_stages")
     return DualPath(
-        CnnEncoder(backbone(settings.cnn), range(finest, settings.cnn_stages + 1)),
+        CnnEncoder(backbone(settings.cnn), range(finest, settings.cnn_stages + 1), frozen_norm=settings.frozen_norm),
         VitEncoder(backbone(settings.vit), window, settings.vit.layers) if settings.dino else None,
         classes,
         width=settings.width,

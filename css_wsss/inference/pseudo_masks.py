@@ -33,16 +33,12 @@ def mask_path(folder: Path, patch: Patch) -> Path:
     return folder / f"{patch.name}.png"
 
 
-def pseudo_masks(
-    segmenter: Segmenter, scenes: Sequence[Scene], read: Reader
-) -> Iterator[tuple[Patch, np.ndarray]]:
+def pseudo_masks(segmenter: Segmenter, scenes: Sequence[Scene], read: Reader) -> Iterator[tuple[Patch, np.ndarray]]:
     images = thread_map(lambda scene: (scene, scene.compose(lambda patch: read(patch.path))), scenes)
     for (scene, pixels), logits in segmenter.logits(((scene, pixels), pixels) for scene, pixels in images):
         logits = F.interpolate(logits[None], pixels.shape[:2], mode="bilinear")[0]
         if len(scene.patches) > 1:
-            support = label_support(
-                *scene.spans(np.arange(scene.height), np.arange(scene.width)), scene.labels
-            )
+            support = label_support(*scene.spans(np.arange(scene.height), np.arange(scene.width)), scene.labels)
             logits = gate_by_labels(logits, torch.from_numpy(support).to(logits.device))
         white = white_background(pixels) if segmenter.card.dataset.white_background else None
         for patch, (top, left, bottom, right) in zip(scene.patches, scene.boxes.tolist(), strict=True):
@@ -68,8 +64,6 @@ def export_pseudo_masks(
     todo = [c for c in chunks if not all(mask_path(folder, p).exists() for scene in c for p in scene.patches)]
     done = total - sum(len(scene.patches) for chunk in todo for scene in chunk)
     masks = (item for chunk in todo for item in pseudo_masks(segmenter, chunk, read))
-    written = thread_map(
-        lambda item: write_mask(mask_path(folder, item[0]), item[1], segmenter.card.dataset), masks
-    )
+    written = thread_map(lambda item: write_mask(mask_path(folder, item[0]), item[1], segmenter.card.dataset), masks)
     for _ in progress(written, "Pseudo-masks", total=total, initial=done, unit="patch"):
         pass

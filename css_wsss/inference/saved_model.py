@@ -30,31 +30,28 @@ def model_files(location: str | os.PathLike[str]) -> tuple[Path, Path]:
     """The card and the weights. Only `hf-hub:` reaches the Hub, so a mistyped path is never sent anywhere."""
     text = os.fspath(location)
     if text.startswith(HUB_PREFIX):
-        remedy = (
-            f"Check the id, that it holds {CARD} and {WEIGHTS}, and that you are logged in if it is private."
-        )
+        remedy = f"Check the id, that it holds {CARD} and {WEIGHTS}, and that you are logged in if it is private."
         card, weights = (hub_file(text.removeprefix(HUB_PREFIX), [name], remedy) for name in (CARD, WEIGHTS))
         return card, weights
     for folder in (Path(text), Path(text) / "model"):
         if (folder / CARD).is_file():
             return folder / CARD, folder / WEIGHTS
-    raise UserError(
-        f"{text} holds no {CARD}. Give the model folder of a finished run, or {HUB_PREFIX}OWNER/NAME."
-    )
+    raise UserError(f"{text} holds no {CARD}. Give the model folder of a finished run, or {HUB_PREFIX}OWNER/NAME.")
 
 
-def load_model(location: str | os.PathLike[str], device: str = "auto") -> Segmenter:
+def load_model(location: str | os.PathLike[str], device: str = "auto", mpp: float | None = None) -> Segmenter:
+    """`mpp` replaces the recorded resolution of the training patches."""
     card_path, weights_path = model_files(location)
     values = read_json(card_path)
     check_format(values.get("format") if isinstance(values, dict) else None, FORMAT, card_path)
     card = Card.parse(values, card_path)
+    if mpp:
+        card = card.model_copy(update={"dataset": card.dataset.model_copy(update={"mpp": mpp})})
     with torch.random.fork_rng(devices=[]):
         network = build_network(card.network, len(card.dataset.classes), card.window, untrained)
     try:
         network.load_state_dict(load_file(weights_path))
     except (OSError, RuntimeError, SafetensorError) as error:
         cause = " ".join(str(error).split())[:200]
-        raise UserError(
-            f"{weights_path} is damaged or not this model's ({cause}). Copy the folder again."
-        ) from error
+        raise UserError(f"{weights_path} is damaged or not this model's ({cause}). Copy the folder again.") from error
     return Segmenter(network.eval().to(pick_device(device)), card)

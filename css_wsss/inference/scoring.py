@@ -27,9 +27,7 @@ def score_pairs(
     """Scored on the plain argmax. The masks travel past the network, never through it."""
     spec = segmenter.card.dataset
     scores = Scores(spec.classes, boundaries=boundaries).to(segmenter.device)
-    for truth, prediction in segmenter.masks(
-        thread_map(lambda p: (read_mask(p.mask, spec), read(p.image)), pairs)
-    ):
+    for truth, prediction in segmenter.masks(thread_map(lambda p: (read_mask(p.mask, spec), read(p.image)), pairs)):
         scores.update(prediction, torch.from_numpy(truth).to(prediction.device))
     return scores
 

@@ -73,9 +73,7 @@ class Segmenter:
         _, logits = next(self.logits([(None, pixels)], mpp))
         return F.interpolate(logits[None], pixels.shape[:2], mode="bilinear")[0].softmax(0).cpu().numpy()
 
-    def masks(
-        self, images: Iterable[tuple[Tag, np.ndarray]], mpp: float | None = None
-    ) -> Iterator[tuple[Tag, Tensor]]:
+    def masks(self, images: Iterable[tuple[Tag, np.ndarray]], mpp: float | None = None) -> Iterator[tuple[Tag, Tensor]]:
         """A mask for each tagged image, in order, with small images sharing batches."""
         sized = (((tag, pixels.shape[:2]), pixels) for tag, pixels in images)
         for (tag, size), logits in self.logits(sized, mpp):
@@ -102,13 +100,9 @@ class Segmenter:
         if mpp is None:
             return self.card.scale
         if self.card.dataset.mpp is None:
-            raise UserError(
-                "The resolution of this model's training patches is unknown. Give it with --model-mpp."
-            )
+            raise UserError("The resolution of this model's training patches is unknown. Give it with --model-mpp.")
         if not 0.01 <= mpp <= 50:
-            raise UserError(
-                f"{mpp:g} µm per pixel is no microscope's resolution. Give the right one with --mpp."
-            )
+            raise UserError(f"{mpp:g} µm per pixel is no microscope's resolution. Give the right one with --mpp.")
         return self.card.scale * mpp / self.card.dataset.mpp
 
     def window_maps(self, windows: Tensor) -> Tensor:
@@ -126,9 +120,7 @@ class Segmenter:
         dtype = half_precision(windows.device)
         with torch.autocast(windows.device.type, dtype, enabled=dtype is not None):
             network = self.network
-            return (
-                network.with_novelty(windows) if isinstance(network, DualPath) else network(windows)
-            ).float()
+            return (network.with_novelty(windows) if isinstance(network, DualPath) else network(windows)).float()
 
 
 def _as_pixels(image: ImageLike) -> np.ndarray:
@@ -137,12 +129,7 @@ def _as_pixels(image: ImageLike) -> np.ndarray:
     if isinstance(image, Image.Image):
         return to_rgb(ImageOps.exif_transpose(image))
     pixels = np.asarray(image)
-    if (
-        pixels.dtype != np.uint8
-        or pixels.ndim < 2
-        or pixels.shape[2:] not in ((), (3,), (4,))
-        or not pixels.size
-    ):
+    if pixels.dtype != np.uint8 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,), (4,)) or not pixels.size:
         raise UserError(
             f"The image is {pixels.dtype} of shape {pixels.shape}. Give RGB as uint8 of shape (height, width, 3)."
         )

@@ -110,9 +110,7 @@ def _cut(job: _Job, window: int) -> _Job:
             if pixels is not None and (job.wanted is None or job.wanted[area].any()):
                 part = pixels[area]
                 missing = (0, window - part.shape[0]), (0, window - part.shape[1]), (0, 0)
-                job.windows.append(
-                    part if part.shape[:2] == (window, window) else np.pad(part, missing, "reflect")
-                )
+                job.windows.append(part if part.shape[:2] == (window, window) else np.pad(part, missing, "reflect"))
                 job.places.append((y, row_weights, x, column_weights))
     return job
 

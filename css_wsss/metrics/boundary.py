@@ -84,9 +84,7 @@ class HD95(_PerImage):
 
 
 def _directed(start: np.ndarray, goal: np.ndarray) -> float:
-    distances = np.sort(
-        cv2.distanceTransform((~goal).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[start]
-    )
+    distances = np.sort(cv2.distanceTransform((~goal).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[start])
     rank = 0.95 * (len(distances) - 1)
     below, above = distances[math.floor(rank)], distances[math.ceil(rank)]
     return float(below + (above - below) * (rank % 1))

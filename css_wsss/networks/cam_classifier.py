@@ -1,7 +1,6 @@
 """C²RM-Seg's stage 1: a CNN classifier with C²RM after its last three stages, and their CAMs fused."""
 
 from collections.abc import Sequence
-from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -27,21 +26,7 @@ class CamClassifier(nn.Module):
         self.encoder = encoder
         self.cam_weights = tuple(cam_weights)
         self.c2rm = nn.ModuleList(C2RM(channels) if c2rm else nn.Identity() for channels in encoder.channels)
-        self.heads = nn.ModuleList(
-            nn.Conv2d(channels, classes, 1, bias=False) for channels in encoder.channels
-        )
-        for norm in self._batch_norms():
-            norm.requires_grad_(False)
-        self.train()
-
-    def _batch_norms(self) -> list[nn.Module]:
-        return [module for module in self.encoder.modules() if isinstance(module, nn.BatchNorm2d)]
-
-    def train(self, mode: bool = True) -> Self:
-        super().train(mode)
-        for norm in self._batch_norms():
-            norm.eval()
-        return self
+        self.heads = nn.ModuleList(nn.Conv2d(channels, classes, 1, bias=False) for channels in encoder.channels)
 
     def class_maps(self, images: Tensor) -> list[Tensor]:
         """One (B, C, h, w) map a stage. The heads are linear, so a map's mean is its pooled head's logit."""

@@ -26,9 +26,7 @@ class CCP(nn.Module):
         context = self.value(mean)  # Eqs. 14-17
         effect = self.value((attention @ tokens)[:, 0] - mean)  # Eq. 18
         gate = torch.sigmoid(self.gate(effect))  # Eq. 20
-        return self.norm(tokens * (1 + gate[:, None])), _orthogonality(
-            effect.float(), context.float()
-        )  # Eq. 21
+        return self.norm(tokens * (1 + gate[:, None])), _orthogonality(effect, context)  # Eq. 21
 
 
 def _orthogonality(effect: Tensor, context: Tensor) -> Tensor:

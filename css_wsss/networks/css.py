@@ -47,9 +47,7 @@ class CSS(nn.Module):
         self.encoder = encoder
         self.narrow = _token_layer(encoder.width, width) if width else nn.Identity()
         width = width or encoder.width
-        self.teacher = (
-            nn.Sequential(_token_layer(encoder.width, width), nn.Linear(width, classes)) if teacher else None
-        )
+        self.teacher = nn.Sequential(_token_layer(encoder.width, width), nn.Linear(width, classes)) if teacher else None
         self.decoder = nn.Linear(width, classes) if teacher else MaskDecoder(width, classes)
         self.c2rm = C2RM(width) if c2rm else None
         self.ccp = CCP(width) if ccp else None
@@ -62,9 +60,7 @@ class CSS(nn.Module):
     def training_outputs(self, images: Tensor) -> CssOutputs:
         grid, class_token = self.encoder(images)
         logits, orthogonality = self._reason(grid, class_token)
-        return CssOutputs(
-            logits, self.teacher(grid).permute(0, 3, 1, 2) if self.teacher else None, orthogonality
-        )
+        return CssOutputs(logits, self.teacher(grid).permute(0, 3, 1, 2) if self.teacher else None, orthogonality)
 
     def _reason(self, grid: Tensor, class_token: Tensor) -> tuple[Tensor, Tensor]:
         grid = self.narrow(grid)

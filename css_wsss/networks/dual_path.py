@@ -35,9 +35,7 @@ class DualPath(nn.Module):
         pooled = deepest + deepest // len(PYRAMID_BINS) * len(PYRAMID_BINS)
         # The decoder's own 3 × 3 convolutions stand in for the one after the pyramid.
         kernel = 1 if decoder_widths else 3
-        self.pyramid = nn.Sequential(
-            PSPModule(deepest, PYRAMID_BINS), Conv2dReLU(pooled, width, kernel, kernel // 2)
-        )
+        self.pyramid = nn.Sequential(PSPModule(deepest, PYRAMID_BINS), Conv2dReLU(pooled, width, kernel, kernel // 2))
         widths = [width, *decoder_widths]
         self.decoder = nn.ModuleList(
             UnetDecoderBlock(before, skip, after, interpolation_mode="bilinear")
@@ -53,9 +51,7 @@ class DualPath(nn.Module):
             self.adapter = Conv2dReLU(semantic.width, width, 1)
             self.novelty = Novelty(semantic.width)
             if gate:
-                self.gate = nn.Sequential(
-                    Conv2dReLU(width, width // 4, 1), nn.Conv2d(width // 4, 1, 1), nn.Sigmoid()
-                )
+                self.gate = nn.Sequential(Conv2dReLU(width, width // 4, 1), nn.Conv2d(width // 4, 1, 1), nn.Sigmoid())
 
     def forward(self, images: Tensor, tokens: Tensor | None = None) -> Tensor:
         """`tokens` (B, h, w, d) replace the ViT's own view of `images`, so that a crop can keep its context."""
@@ -63,9 +59,7 @@ class DualPath(nn.Module):
         features = self.pyramid(deepest)
         if self.semantic:
             tokens = self.semantic(images)[0] if tokens is None else tokens
-            meaning = F.interpolate(
-                self.adapter(tokens.permute(0, 3, 1, 2)), features.shape[2:], mode="bilinear"
-            )
+            meaning = F.interpolate(self.adapter(tokens.permute(0, 3, 1, 2)), features.shape[2:], mode="bilinear")
             features = features + (self.gate(features) * meaning if self.gate else meaning)
         for block, skip in zip(self.decoder, skips[::-1], strict=True):
             features = block(features, *skip.shape[2:], skip)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import torch
+from timm.layers import freeze_batch_norm_2d
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -46,8 +47,8 @@ class VitEncoder(nn.Module):
         if not all(-depth <= layer < depth for layer in layers):
             raise UserError(f"{backbone.name} has blocks 0 to {depth - 1}. Change the encoder's `layers`.")
         self.layers = sorted({layer % depth for layer in layers})
-        self.patch = self.vit.patch_embed.patch_size[0]
-        self.width = self.vit.embed_dim * len(self.layers)
+        self.patch: int = self.vit.patch_embed.patch_size[0]
+        self.width: int = self.vit.embed_dim * len(self.layers)
         self.pixels = _pixel_standardiser(self.vit)
         # Resample the position embedding once, here, instead of in every pass.
         self.vit.set_input_size(img_size=(window // TOKEN_STRIDE * self.patch,) * 2)
@@ -100,9 +101,7 @@ class VitEncoder(nn.Module):
             output_fmt="NLC",
             intermediates_only=True,
         )
-        pairs = (
-            blocks if has_class_token else [(patches, patches.mean(1, keepdim=True)) for patches in blocks]
-        )
+        pairs = blocks if has_class_token else [(patches, patches.mean(1, keepdim=True)) for patches in blocks]
         return torch.cat([torch.cat([prefix[:, :1], patches], 1) for patches, prefix in pairs], 2)
 
 
@@ -113,12 +112,20 @@ def _grid(images: Tensor) -> tuple[int, int]:
 class CnnEncoder(nn.Module):
     """A CNN's feature maps, finest first. Stage 1 has stride 4, and each further stage doubles it."""
 
-    def __init__(self, backbone: Backbone, stages: Sequence[int], output_stride: int | None = None) -> None:
+    def __init__(
+        self,
+        backbone: Backbone,
+        stages: Sequence[int],
+        output_stride: int | None = None,
+        frozen_norm: bool = False,
+    ) -> None:
         super().__init__()
         dilation = {"output_stride": output_stride} if output_stride else {}
         # Counted from the end, because not every CNN reports its stem.
         indices = tuple(stage - 5 for stage in stages)
         self.cnn: Any = backbone.build(features_only=True, out_indices=indices, **dilation)
+        if frozen_norm:
+            freeze_batch_norm_2d(self.cnn)
         self.cnn.to(memory_format=torch.channels_last)
         self.channels: list[int] = self.cnn.feature_info.channels()
         self.pixels = _pixel_standardiser(self.cnn)

@@ -38,9 +38,7 @@ class FeatureCache:
 
     def _fetch_one(self, encoder: str, image: Tensor, encode: Callable[[Tensor], Tensor]) -> Tensor:
         pixels = image.permute(1, 2, 0).contiguous()
-        key = hashlib.sha256(
-            f"{encoder}{tuple(pixels.shape)}".encode() + pixels.numpy().tobytes()
-        ).hexdigest()
+        key = hashlib.sha256(f"{encoder}{tuple(pixels.shape)}".encode() + pixels.numpy().tobytes()).hexdigest()
         features = self._load(key)
         if features is None:
             # Alone and rounded whether or not it is kept, so that a result never depends on what is cached.

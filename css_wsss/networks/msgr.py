@@ -24,18 +24,14 @@ class GridGraph(nn.Module):
         self.reach = max(max(offset) for offset in offsets)
         stencil = torch.zeros(2 * self.reach + 1, 2 * self.reach + 1)
         for row, column in ((0, 0), *offsets):
-            stencil[self.reach + row, self.reach + column] = stencil[
-                self.reach - row, self.reach - column
-            ] = 1
+            stencil[self.reach + row, self.reach + column] = stencil[self.reach - row, self.reach - column] = 1
         self.register_buffer("stencil", stencil.repeat(width, 1, 1, 1), persistent=False)
 
     def forward(self, nodes: Tensor) -> Tensor:
         """The sum over each node's neighbourhood; (B, h, w, d) in and out."""
         channels = nodes.shape[-1]
         stencil = self.stencil[:channels].to(nodes.dtype)
-        return F.conv2d(nodes.permute(0, 3, 1, 2), stencil, padding=self.reach, groups=channels).permute(
-            0, 2, 3, 1
-        )
+        return F.conv2d(nodes.permute(0, 3, 1, 2), stencil, padding=self.reach, groups=channels).permute(0, 2, 3, 1)
 
 
 class SpectralConvolution(nn.Module):

@@ -1,6 +1,7 @@
 """Building a timm model by name, with its weights loaded strictly or not at all."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,10 @@ from css_wsss.files import read_json
 from css_wsss.hub import HUB_PREFIX, hub_file
 
 REMEDY = (
-    "Connect once to download it, give a local file as the encoder's `weights` setting, or use --recipe lite. "
-    "To train from random weights on purpose, set `weights` to `random`."
+    "Connect once to download it, give a local file as the encoder's `weights` setting, or use "
+    "--recipe lite. To train from random weights on purpose, set `weights` to `random`."
 )
+CLASSIFIER_KEYS = ("head", "fc.", "classifier.", "conv_head.", "norm_head.", "bn2.")
 # A model card names the architecture; it must not make timm open other files.
 LOADING_ARGUMENTS = frozenset({"pretrained", "pretrained_cfg", "pretrained_cfg_overlay", "checkpoint_path"})
 
@@ -30,9 +32,7 @@ class Backbone:
     normalisation: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def find(
-        cls, name: str, weights: str = "pretrained", arguments: Mapping[str, Any] | None = None
-    ) -> "Backbone":
+    def find(cls, name: str, weights: str = "pretrained", arguments: Mapping[str, Any] | None = None) -> "Backbone":
         """`name` is timm's or `hf-hub:OWNER/NAME`; `weights` is `pretrained`, `random` or a file."""
         arguments, normalisation = dict(arguments or {}), {}
         if name.startswith(HUB_PREFIX):
@@ -54,31 +54,43 @@ class Backbone:
         file = hub_file(repository, ["model.safetensors", "pytorch_model.bin"], REMEDY)
         return cls(name, arguments, file, normalisation)
 
-    def build(self, **options: Any) -> nn.Module:
+    def build(self, **options: Any) -> Any:
         _repository(self.name)
         if refused := LOADING_ARGUMENTS.intersection(self.arguments):
-            raise UserError(
-                f"{self.name} may not have the argument {min(refused)}. Use the `weights` setting."
-            )
-        arguments = {
+            raise UserError(f"{self.name} may not have the argument {min(refused)}. Use the `weights` setting.")
+        arguments: dict[str, Any] = {
             key: _layer(value) if key == "mlp_layer" else value for key, value in self.arguments.items()
         }
         overlay = dict(self.normalisation)
         if self.weights:
             overlay |= {"file": str(self.weights), "custom_load": self.weights.suffix == ".npz"}
         try:
-            return timm.create_model(
-                self.name,
-                pretrained=bool(self.weights),
-                pretrained_cfg_overlay=overlay,
-                **(arguments | options),
-            )
+            with _strictly():
+                return timm.create_model(
+                    self.name, pretrained=bool(self.weights), pretrained_cfg_overlay=overlay, **(arguments | options)
+                )
         except Exception as error:  # timm and the file readers raise whatever the mismatch causes
             source = f" from {self.weights}" if self.weights else ""
             cause = " ".join(str(error).split())[:300]
             raise UserError(
                 f"{self.name} cannot be built{source}: {cause}. Check the encoder's name, args and weights."
             ) from error
+
+
+@contextmanager
+def _strictly() -> Iterator[None]:
+    """timm stops checking keys whenever it drops a classifier, so watch what its loading leaves unmatched."""
+    results: list[Any] = []
+    with ExitStack() as hooks:
+
+        def watch(parent: nn.Module, *_: object) -> None:
+            hooks.enter_context(parent.register_load_state_dict_post_hook(lambda _, keys: results.append(keys)))
+
+        hooks.enter_context(nn.modules.module.register_module_module_registration_hook(watch))
+        yield
+    for kind, keys in zip(("lacks", "has the unexpected"), results[-1] if results else (), strict=False):
+        if keys := [key for key in keys if not key.startswith(CLASSIFIER_KEYS)]:
+            raise ValueError(f"the file {kind} {', '.join(keys)}")
 
 
 def _repository(name: str) -> str:

@@ -21,9 +21,7 @@ def merge(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
         key, _, rest = str(dotted).partition(".")
         value = {rest: value} if rest else value
         below = merged.get(key)
-        merged[key] = (
-            merge(below if isinstance(below, Mapping) else {}, value) if isinstance(value, Mapping) else value
-        )
+        merged[key] = merge(below if isinstance(below, Mapping) else {}, value) if isinstance(value, Mapping) else value
     return merged
 
 
@@ -62,10 +60,6 @@ def resolve(
         values = merge(values, layer)
     if missing := [f"--{key}" for key in ("data", "dataset") if not values.get(key)]:
         raise UserError(f"A new run needs {' and '.join(missing)}. For a run that exists, check --run-dir.")
-    values |= {
-        key: str(Path(str(values[key])).expanduser().resolve())
-        for key in ("data", "masks")
-        if values.get(key)
-    }
+    values |= {key: str(Path(str(values[key])).expanduser().resolve()) for key in ("data", "masks") if values.get(key)}
     values = {key: value for key, value in values.items() if key not in BOOKKEEPING}
     return Settings.parse(values, f"Settings from {' and '.join([*map(str, configs), 'the options'])}")

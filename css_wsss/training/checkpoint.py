@@ -26,6 +26,7 @@ class Checkpoint:
     step: int = 0
     weights: dict[str, Tensor] = field(default_factory=dict)
     optimisers: list[dict[str, Any]] = field(default_factory=list)
+    average: list[Tensor] = field(default_factory=list)
     best_score: float = -1.0
     best_step: int = 0
     best_weights: dict[str, Tensor] = field(default_factory=dict)

@@ -33,14 +33,10 @@ class StepBatches:
 
     def __iter__(self) -> Iterator[list[int]]:
         for step in self.steps:
-            yield list(
-                range(step * self.batch_size + self.team.rank, (step + 1) * self.batch_size, self.team.size)
-            )
+            yield list(range(step * self.batch_size + self.team.rank, (step + 1) * self.batch_size, self.team.size))
 
 
-def fit(
-    module: StageModule, windows: Dataset[Sample], supervisor: Supervisor, settings: TrainerSettings
-) -> None:
+def fit(module: StageModule, windows: Dataset[Sample], supervisor: Supervisor, settings: TrainerSettings) -> None:
     """Train to the last step, and leave the network with the weights that scored best."""
     state, team = supervisor.state, supervisor.team
     module.network.load_state_dict(state.weights, strict=False)
@@ -67,14 +63,10 @@ def fit(
 
 def _trainer(supervisor: Supervisor, settings: TrainerSettings) -> Trainer:
     team = supervisor.team
-    precision: Any = (
-        PRECISIONS[half_precision(team.device)] if settings.precision == "auto" else settings.precision
-    )
+    precision: Any = PRECISIONS[half_precision(team.device)] if settings.precision == "auto" else settings.precision
     plugins: Any = [LightningEnvironment()] if team.size == 1 else []
     if team.size > 1 and SLURMEnvironment.detect():
-        plugins = [
-            SLURMEnvironment(auto_requeue=False)
-        ]  # the job scripts requeue, and the run folder resumes
+        plugins = [SLURMEnvironment(auto_requeue=False)]  # the job scripts requeue, and the run folder resumes
     return Trainer(
         accelerator=team.device.type,
         devices=settings.devices,

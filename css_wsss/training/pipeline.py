@@ -11,6 +11,7 @@ import torch
 
 from css_wsss.data.catalogue import read_catalogue
 from css_wsss.data.training_data import TrainingData
+from css_wsss.data.training_masks import TrainingMasks
 from css_wsss.errors import UserError
 from css_wsss.inference.pseudo_masks import export_pseudo_masks, mask_path
 from css_wsss.inference.saved_model import load_model, save_model
@@ -27,7 +28,6 @@ from css_wsss.training.stages import assemble, calibrate, use_cache
 from css_wsss.training.supervisor import Supervisor
 from css_wsss.training.team import Team, is_leader
 from css_wsss.training.tracking import Tracker, require_login, track
-from css_wsss.training.training_masks import TrainingMasks
 
 EXPORT = "Run `css-wsss pseudo-masks export` first."
 
@@ -55,16 +55,12 @@ class Pipeline:
 
     @cached_property
     def data(self) -> TrainingData:
-        return TrainingData(
-            read_catalogue(Path(self.settings.data), self.settings.dataset), self.settings.windows
-        )
+        return TrainingData(read_catalogue(Path(self.settings.data), self.settings.dataset), self.settings.windows)
 
     @cached_property
     def masks(self) -> TrainingMasks:
         if self.settings.masks:
-            return TrainingMasks(
-                Path(self.settings.masks), self.data.catalogue, "Add them, or check --masks."
-            )
+            return TrainingMasks(Path(self.settings.masks), self.data.catalogue, "Add them, or check --masks.")
         return TrainingMasks(self.folder.pseudo_masks, self.data.catalogue, EXPORT)
 
     def run(self, steps: Sequence[Step], inherit: RunFolder | None = None) -> dict[str, Any]:
@@ -104,7 +100,7 @@ class Pipeline:
     def _inputs(self, step: Step) -> dict[str, Any]:
         inputs = self.folder.inputs(step, self.settings, self.data.catalogue.fingerprint)
         if step == "stage2":
-            inputs["the fingerprint of --masks"] = self.masks.digest if self.settings.masks else None
+            inputs["the fingerprint of --masks"] = self.masks.survey.digest if self.settings.masks else None
         return inputs
 
     def _upstream(self, step: Step) -> dict[str, Any]:
@@ -120,7 +116,7 @@ class Pipeline:
         if not masks.get("done"):
             raise UserError(f"{self.folder.pseudo_masks} is missing or incomplete. {EXPORT}")
         self.folder.check_unchanged("pseudo-masks", made_from | self._inputs("pseudo-masks"))
-        if self.masks.digest != masks["digest"]:
+        if self.masks.survey.digest != masks["digest"]:
             raise UserError(
                 f"{self.folder.pseudo_masks} holds other masks than were exported. Delete it and export again, "
                 "or train on the changed masks on purpose with --masks."
@@ -155,9 +151,7 @@ class Pipeline:
             scores, confusions = assessor.final(segmenter)
             if self.leads:
                 warnings = collapse_warnings(stage, *lost_classes(scores["val"]))
-                self.folder.update(
-                    stage, scores=scores, confusions=confusions, warnings=warnings, tested_on=tested_on
-                )
+                self.folder.update(stage, scores=scores, confusions=confusions, warnings=warnings, tested_on=tested_on)
                 tracker.scores(scores)
                 tracker.examples(assessor.examples(segmenter))
 
@@ -174,9 +168,7 @@ class Pipeline:
             calibrate(network, self.data, self.team.device)
         one_view = Segmenter(network, parts.segmenter.card, views=1)
         paths = self.folder.checkpoint(stage), self.folder.log(stage)
-        supervisor = Supervisor(
-            stage, state, paths, self.team, lambda: assessor.validate(one_view), tracker.log
-        )
+        supervisor = Supervisor(stage, state, paths, self.team, lambda: assessor.validate(one_view), tracker.log)
         fit(parts.module, parts.windows, supervisor, self.settings.trainer)
         if self.leads:
             save_model(parts.segmenter, self.folder.model(stage))
@@ -191,9 +183,7 @@ class Pipeline:
 
     def _export(self, record: dict[str, Any], inputs: dict[str, Any]) -> None:
         data, folder = self.data, self.folder.pseudo_masks
-        complete = record.get("done") and all(
-            mask_path(folder, patch).exists() for patch in data.catalogue.train
-        )
+        complete = record.get("done") and all(mask_path(folder, patch).exists() for patch in data.catalogue.train)
         self.team.wait()
         if complete:
             say("pseudo-masks is finished already.")
@@ -206,23 +196,13 @@ class Pipeline:
             self.team.wait()
             if self.leads:
                 masks = TrainingMasks(folder, data.catalogue, EXPORT) if self.settings.masks else self.masks
-                shares = dict(
-                    zip(
-                        segmenter.classes,
-                        (masks.class_pixels / max(1, masks.class_pixels.sum())).tolist(),
-                        strict=True,
-                    )
-                )
+                shares = masks.survey.class_shares
                 lost = [name for name, share in shares.items() if not share]
-                warnings = collapse_warnings(
-                    "The pseudo-masks", lost, [name for name in shares if name not in lost]
-                )
+                warnings = collapse_warnings("The pseudo-masks", lost, [name for name in shares if name not in lost])
                 digest = record.get(
-                    "digest", masks.digest
+                    "digest", masks.survey.digest
                 )  # filling gaps must not bless masks that were changed
-                self.folder.update(
-                    "pseudo-masks", done=True, digest=digest, class_shares=shares, warnings=warnings
-                )
+                self.folder.update("pseudo-masks", done=True, digest=digest, class_shares=shares, warnings=warnings)
                 tracker.scores({"train": {"class_share": shares}})
                 shown = data.train[:: 1 + len(data.train) // EXAMPLES]
                 tracker.examples((p.path.name, data.read(p.path), {"pseudo-mask": masks(p)}) for p in shown)
@@ -233,9 +213,7 @@ def _naming_the_setting(step: Step) -> Iterator[None]:
     try:
         yield
     except (MemoryError, RuntimeError) as error:
-        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "can't allocate memory" not in str(
-            error
-        ):
+        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "can't allocate memory" not in str(error):
             raise
         batch = "" if step == "pseudo-masks" else f"--{step}.batch_size, --windows.size or "
         raise UserError(f"{step} ran out of memory. Lower {batch}--trainer.cache_gb.") from error

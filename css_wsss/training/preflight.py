@@ -18,29 +18,21 @@ from css_wsss.training.team import team_size
 def check_location(run: RunFolder, settings: Settings) -> None:
     patches = training_folder(find_root(Path(settings.data)))
     if run.path.resolve().is_relative_to(patches):
-        raise UserError(
-            f"{run.path} is inside {patches}, so its masks would pass for patches. Move --run-dir."
-        )
+        raise UserError(f"{run.path} is inside {patches}, so its masks would pass for patches. Move --run-dir.")
 
 
 def preflight(steps: Sequence[Step], settings: Settings, data: TrainingData) -> None:
     """For the steps that have work left."""
     device = pick_device(settings.trainer.accelerator)
     joined = sum(len(scene.patches) for scene in data.scenes if len(scene.patches) > 1)
-    choice = (
-        f"{len(data.catalogue.val)} val images"
-        if data.catalogue.val
-        else f"{len(data.held_out)} held-out patches"
-    )
+    choice = f"{len(data.catalogue.val)} val images" if data.catalogue.val else f"{len(data.held_out)} held-out patches"
     say(
         f"Recipe {settings.recipe} on {device.type}, seed {settings.seed}. {len(data.train)} training patches, "
         f"{joined} of them joined to their neighbours; {data.geometry.window} px windows at scale "
         f"{data.geometry.scale:.3g}. Checkpoints are chosen on {choice}."
     )
     stages = {
-        name: stage
-        for name, stage in (("stage1", settings.stage1), ("stage2", settings.stage2))
-        if name in steps
+        name: stage for name, stage in (("stage1", settings.stage1), ("stage2", settings.stage2)) if name in steps
     }
     for name, stage in stages.items():
         if stage.batch_size < 2 * team_size(settings.trainer):
@@ -48,7 +40,8 @@ def preflight(steps: Sequence[Step], settings: Settings, data: TrainingData) -> 
     if device.type == "cpu" and settings.recipe != "lite" and any(map(is_large, stages.values())):
         seconds = sum(training_seconds(stage, settings, data) for stage in stages.values())
         say(
-            f"On this CPU, recipe {settings.recipe} will train for about {in_words(seconds)}. --recipe lite takes minutes."
+            f"On this CPU, recipe {settings.recipe} will train for about {in_words(seconds)}. "
+            "--recipe lite takes minutes."
         )
     for stage in stages.values():
         for encoder in encoders_of(stage).values():

@@ -33,9 +33,7 @@ class Stage1Module(StageModule):
         labels = batch["labels"], batch["bags"], batch["weights"]
         if isinstance(self.network, CamClassifier):
             heads = zip(self.settings.cam_loss_weights, self.network.class_maps(images), strict=True)
-            return {
-                "loss": torch.stack([weight * self.label_loss(maps, *labels) for weight, maps in heads]).sum()
-            }
+            return {"loss": torch.stack([weight * self.label_loss(maps, *labels) for weight, maps in heads]).sum()}
 
         logits, teacher, orthogonality = self.network.training_outputs(images)
         parts = {"label_loss": self.label_loss(logits if teacher is None else teacher, *labels)}

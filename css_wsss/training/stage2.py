@@ -46,7 +46,5 @@ class Stage2Module(StageModule):
         if self.network.semantic:
             grids, _ = self.network.semantic(batch["image"].permute(0, 3, 1, 2))
             tokens = crop_grids(grids, batch["corner"], crops.shape[2] // CELL)
-        logits = F.interpolate(
-            self.network(crops, tokens).float().contiguous(), masks.shape[1:], mode="bilinear"
-        )
+        logits = F.interpolate(self.network(crops, tokens).float().contiguous(), masks.shape[1:], mode="bilinear")
         return {"loss": self.pixel_loss(logits, masks)}

@@ -57,9 +57,7 @@ class StageModule(LightningModule, ABC):
         return optimiser.lr * warmed * (1 - self.step / self.steps) ** optimiser.decay_power
 
     def training_step(self, batch: Sample) -> dict[str, Tensor]:
-        torch.manual_seed(
-            np.random.SeedSequence([self.seed, self.step, self.global_rank]).generate_state(1)[0]
-        )
+        torch.manual_seed(np.random.SeedSequence([self.seed, self.step, self.global_rank]).generate_state(1)[0])
         losses = self.objective(batch)
         self.manual_backward(losses["loss"])
         optimisers = self.optimizers()

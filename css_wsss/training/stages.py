@@ -63,11 +63,7 @@ def assemble(
 
 def frozen_encoder(network: Network) -> VitEncoder | None:
     encoder = (
-        network.semantic
-        if isinstance(network, DualPath)
-        else network.encoder
-        if isinstance(network, CSS)
-        else None
+        network.semantic if isinstance(network, DualPath) else network.encoder if isinstance(network, CSS) else None
     )
     return encoder if encoder and encoder.frozen else None
 

@@ -13,6 +13,7 @@ from lightning import Callback, LightningModule, Trainer
 from css_wsss.errors import UserError
 from css_wsss.files import write_csv
 from css_wsss.progress import progress
+from css_wsss.training.averaging import WeightAverage
 from css_wsss.training.checkpoint import Checkpoint, trained_state
 from css_wsss.training.stage_module import StageModule
 from css_wsss.training.team import Team
@@ -48,12 +49,14 @@ class Supervisor(Callback):
             signal.signal(signal.SIGTERM, self._on_sigterm)
         for optimiser, saved in zip(trainer.optimizers, self.state.optimisers, strict=False):
             optimiser.load_state_dict(saved)
+        self._average = WeightAverage(module.network, module.schedule.averaging, self.state.average)
         self._bar = progress(None, self.stage, total=module.steps, initial=module.step, unit="step")
 
     def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *_: Any) -> None:
         module = cast(StageModule, pl_module)
         step, rounds = module.step, module.schedule.validations
         self._losses.append(torch.stack([loss.float() for loss in outputs.values()]))
+        self._average.update(step)
         self._bar.update()
         validates = step * rounds // module.steps > (step - 1) * rounds // module.steps
         if step % LOG_EVERY and not validates:
@@ -65,10 +68,9 @@ class Supervisor(Callback):
         row: Row = {"step": step, "lr": trainer.optimizers[-1].param_groups[0]["lr"]}
         row |= {f"train/{name}": mean for name, mean in zip(outputs, means.tolist(), strict=True)}
         if validates:
-            row |= self._validate(module)
-        self._bar.set_postfix_str(
-            f"loss {row['train/loss']:.3f}, best val {max(self.state.best_score, 0):.3f}", False
-        )
+            with self._average.applied():
+                row |= self._validate(module)
+        self._bar.set_postfix_str(f"loss {row['train/loss']:.3f}, best val {max(self.state.best_score, 0):.3f}", False)
         self.state.log.append(row)
         if self.team.rank == 0:
             if validates or time.monotonic() - self._saved_at > SAVE_EVERY:
@@ -94,16 +96,13 @@ class Supervisor(Callback):
         self.state.step, self.state.weights = module.step, trained_state(module.network)
         self._require_finite(torch.stack([t.float().sum() for t in self.state.weights.values()]), module.step)
         self.state.optimisers = [optimiser.state_dict() for optimiser in trainer.optimizers]
+        self.state.average = self._average.tensors
         self.state.save(self.checkpoint_path)
         self._saved_at = time.monotonic()
 
     def _require_finite(self, values: torch.Tensor, step: int) -> None:
         if not values.isfinite().all():
-            kept = (
-                f" The last good checkpoint is {self.checkpoint_path}."
-                if self.checkpoint_path.exists()
-                else ""
-            )
+            kept = f" The last good checkpoint is {self.checkpoint_path}." if self.checkpoint_path.exists() else ""
             raise UserError(
                 f"The loss of {self.stage} stopped being finite by step {step}.{kept} Lower "
                 f"--{self.stage}.head_optimiser.lr and --{self.stage}.encoder_optimiser.lr, "

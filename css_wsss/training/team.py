@@ -40,12 +40,8 @@ class Team:
         if device.type == "cuda" and settings.devices > torch.cuda.device_count():
             raise UserError(f"There are {torch.cuda.device_count()} GPUs here. Lower --trainer.devices.")
         if settings.num_nodes > 1 and not {"SLURM_PROCID", "MASTER_ADDR"} & os.environ.keys():
-            raise UserError(
-                "Several nodes need srun or torchrun to start them. Or set --trainer.num_nodes 1."
-            )
-        fabric = Fabric(
-            accelerator=device.type, strategy="ddp", devices=settings.devices, num_nodes=settings.num_nodes
-        )
+            raise UserError("Several nodes need srun or torchrun to start them. Or set --trainer.num_nodes 1.")
+        fabric = Fabric(accelerator=device.type, strategy="ddp", devices=settings.devices, num_nodes=settings.num_nodes)
         fabric.launch()
         return cls(fabric.device, fabric.global_rank, fabric.world_size)
 

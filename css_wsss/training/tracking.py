@@ -22,9 +22,7 @@ def require_login() -> None:
     import wandb
 
     if not wandb.login(prompt=False, verify=False):
-        raise UserError(
-            "W&B has no login here. Run `wandb login`, set WANDB_API_KEY, or use --wandb offline."
-        )
+        raise UserError("W&B has no login here. Run `wandb login`, set WANDB_API_KEY, or use --wandb offline.")
 
 
 def _without_paths(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -49,15 +47,11 @@ class Tracker:
             return
         import wandb
 
-        self._run.summary.update(
-            {f"final/{key.replace('.', '/', 2)}": value for key, value in flatten(scores).items()}
-        )
+        self._run.summary.update({f"final/{key.replace('.', '/', 2)}": value for key, value in flatten(scores).items()})
         for split, values in scores.items():
             for name, by_class in values.items():
                 if isinstance(by_class, Mapping):
-                    table = wandb.Table(
-                        columns=["class", name], data=[list(item) for item in by_class.items()]
-                    )
+                    table = wandb.Table(columns=["class", name], data=[list(item) for item in by_class.items()])
                     self._run.log({f"{split}/by_class": table})
 
     def examples(self, examples: Iterable[Example]) -> None:

@@ -1,11 +1,11 @@
 """The masks that stage 2 trains on, checked before it starts."""
 
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
-from css_wsss.data.catalogue import Catalogue, survey_masks
+from css_wsss.data.catalogue import Catalogue, MaskSurvey, survey_masks
 from css_wsss.data.layout import by_name
 from css_wsss.data.masks import read_mask
 from css_wsss.data.patches import Patch
@@ -28,10 +28,13 @@ class TrainingMasks:
                 f"such as {missing[0].name}.png. {remedy}"
             )
         self.files = {patch.name: found[fold(patch.name)] for patch in catalogue.train}
-        self.digest, self.class_pixels = survey_masks(
-            catalogue.train, list(self.files.values()), catalogue.spec
-        )
+        self._catalogue = catalogue
         self._read = CachedReader(partial(read_mask, spec=catalogue.spec))
+
+    @cached_property
+    def survey(self) -> MaskSurvey:
+        """Reads and checks every mask."""
+        return survey_masks(self._catalogue.train, list(self.files.values()), self._catalogue.spec)
 
     def __call__(self, patch: Patch) -> np.ndarray:
         return self._read(self.files[patch.name])

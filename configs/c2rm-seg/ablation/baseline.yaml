@@ -1,0 +1,2 @@
+stage1: {c2rm: false}
+stage2: {dino: false, loss: ce}

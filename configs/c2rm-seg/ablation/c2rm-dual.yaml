@@ -1,0 +1,2 @@
+stage1: {c2rm: true}
+stage2: {dino: true, loss: ce}

@@ -1,0 +1,1 @@
+stage1: {ccp: true, msgr: false}

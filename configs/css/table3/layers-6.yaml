@@ -1,0 +1,1 @@
+stage1: {msgr_layers: 6}

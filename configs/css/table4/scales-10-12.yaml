@@ -1,0 +1,1 @@
+stage1: {msgr_scales: [10, 12]}

@@ -1,0 +1,1 @@
+stage1: {msgr_scales: [6, 8, 10, 12, 14]}

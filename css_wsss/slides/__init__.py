@@ -1,0 +1,1 @@
+"""Whole slides: reading them, annotations in, label maps and polygons out."""
