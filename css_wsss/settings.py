@@ -38,7 +38,7 @@ class Stage2Network(Schema):
     vit: Encoder
     dino: bool
     gate: bool
-    frozen_norm: bool = False
+    frozen_stages: Annotated[int, Field(ge=0, le=4)] = 0
     width: Annotated[int, Field(ge=4)]
     cnn_stages: Annotated[int, Field(ge=1, le=4)]
     decoder_widths: tuple[PositiveInt, ...]
@@ -103,6 +103,7 @@ class Trainer(Schema):
     num_nodes: PositiveInt = 1
     precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"] = "auto"
     compile: bool = False
+    int8: bool = True
     workers: NonNegativeInt | None = None
     cache_gb: NonNegativeFloat = 3
     cache_dir: str | None = None

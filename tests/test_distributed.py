@@ -51,8 +51,8 @@ def test_two_processes_score_as_one_and_write_each_mask_once(data, tmp_path):
             "--json",
         )
         expected, found = json.loads(alone.out), metrics(run)[stage]["test"]
-        assert found.pop("iou") == pytest.approx(expected.pop("iou"), abs=1e-4)
-        assert found == pytest.approx(expected, abs=1e-4)
+        assert found.pop("iou") == pytest.approx(expected.pop("iou"), abs=1e-3)  # cached features have 16 bits
+        assert found == pytest.approx(expected, rel=5e-3)
     assert metrics(run)["stage2"]["test"]["miou"] > 0.5
 
 

@@ -1,3 +1,5 @@
+import contextlib
+
 import pytest
 import torch
 from torch.utils.data import default_collate
@@ -23,7 +25,8 @@ def module_and_batch(stage, data, finished, device):
 
 
 @pytest.mark.parametrize("stage", ["stage1", "stage2"])
-def test_a_step_never_reads_a_value_back_from_its_device(stage, data, finished):
+def test_a_step_never_reads_a_value_back_from_its_device(stage, data, finished, monkeypatch):
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())
     # Meta tensors have no values, so any read, or any tensor left on the host, is an error.
     module, batch = module_and_batch(stage, data, finished, "meta")
     module.losses(batch)["loss"].backward()

@@ -68,7 +68,10 @@ def test_predict_and_evaluate_give_the_runs_scores(data, finished, tmp_path):
         data / "spec.yaml",
         "--json",
     )
-    assert json.loads(found.out) == metrics(finished)["stage2"]["test"]
+    found, expected = json.loads(found.out), metrics(finished)["stage2"]["test"]
+    # A run scores on cached features, which are rounded to 16 bits.
+    assert found.pop("iou") == pytest.approx(expected.pop("iou"), abs=1e-3)
+    assert found == pytest.approx(expected, rel=5e-3)
 
 
 def test_test_masks_and_names_change_no_prediction(own_data, finished, tmp_path):

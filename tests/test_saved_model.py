@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
+import tifffile
 import torch
 from PIL import Image
 
@@ -13,7 +14,7 @@ from css_wsss import hub
 from css_wsss.data.images import read_image
 from css_wsss.errors import UserError
 from css_wsss.training.checkpoint import Checkpoint
-from tests.helpers import ROOT, fail, noise, succeed
+from tests.helpers import ROOT, fail, noise, succeed, write_slide
 
 FORMAT_1 = Path(__file__).parent / "format-1"
 
@@ -85,3 +86,22 @@ def test_onnx_agrees_with_pytorch_at_any_batch_size(data, finished, tmp_path):
     for batch in (1, 5):
         (logits,) = session.run(None, {"image": np.stack([image.transpose(2, 0, 1)] * batch)})
         np.testing.assert_allclose(torch.tensor(logits[-1]).softmax(0), model.probabilities(image), atol=1e-4)
+
+
+def test_int8_is_kept_only_if_it_holds_the_accuracy_and_serves_slides(data, run, tmp_path, monkeypatch):
+    strict = shutil.copytree(run, tmp_path / "strict")
+    for folder, allowed in ((run, 0.05), (strict, -1)):
+        monkeypatch.setattr("css_wsss.training.acceleration.MAX_LOSS", allowed)
+        monkeypatch.setattr("css_wsss.training.acceleration.MIN_AGREEMENT", 0.9)
+        succeed("stage2", "fit", "--run-dir", folder, "--trainer.int8", "true")
+    assert not (strict / "model/int8.onnx").exists()
+
+    slide = write_slide(tmp_path / "a.tif", read_image(data / "test/img/test0.png"))
+    for out, options in (("int8", []), ("float", ["--float32"])):
+        succeed("predict", "--model", run, "--out", tmp_path / out, slide, "--device", "cpu", *options)
+    int8, exact = (tifffile.imread(tmp_path / out / "a.ome.tif") for out in ("int8", "float"))
+    assert 0.95 < (int8 == exact).mean() < 1
+
+    other = shutil.copytree(FORMAT_1 / "model", tmp_path / "other")
+    shutil.copy(run / "model/int8.onnx", other)
+    assert "another model's" in fail("predict", "--model", other, "--out", tmp_path / "x", slide, "--device", "cpu")

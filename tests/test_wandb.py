@@ -106,7 +106,7 @@ def test_a_resumed_step_continues_its_run_and_sends_overlays_when_asked(finished
     succeed(*arguments)
     first, second = logged(tmp_path)
     assert first["run"].run_id == second["run"].run_id
-    assert [row["step"] for step in (first, second) for row in step["history"] if "step" in row] == [20, 40]
+    assert [row["step"] for step in (first, second) for row in step["history"] if "lr" in row] == [20, 40]
     assert any(file.name.endswith(".mask.png") for file in second["files"])
     assert all(text in second["text"] for text in ("val0.png", "class_labels", "lymphocytes"))
 

@@ -14,11 +14,12 @@ pseudo_masks: {views: 2}
 stage2:
   cnn: {name: test_resnet, weights: random}
   vit: *vit
-  frozen_norm: false
+  frozen_stages: 0
   width: 16
   cnn_stages: 2
   decoder_widths: [8]
   head_width: 8
+  encoder_optimiser: {lr: 0.005}
   crop: 48
   batch_size: 4
   epochs: 0.1
@@ -27,4 +28,4 @@ stage2:
   validations: 2
   head_optimiser: {lr: 0.01}
   test_views: 1
-trainer: {accelerator: cpu}
+trainer: {accelerator: cpu, int8: false}

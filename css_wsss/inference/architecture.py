@@ -73,7 +73,9 @@ def _stage2(settings: Stage2Network, classes: int, window: int, backbone: Callab
     if finest < 1:
         raise ValueError("stage2.decoder_widths must be shorter than stage2.cnn_stages")
     return DualPath(
-        CnnEncoder(backbone(settings.cnn), range(finest, settings.cnn_stages + 1), frozen_norm=settings.frozen_norm),
+        CnnEncoder(
+            backbone(settings.cnn), range(finest, settings.cnn_stages + 1), frozen_stages=settings.frozen_stages
+        ),
         VitEncoder(backbone(settings.vit), window, settings.vit.layers) if settings.dino else None,
         classes,
         width=settings.width,

@@ -28,6 +28,19 @@ class _FullSize(nn.Module):
         return F.interpolate(self.network(image), image.shape[2:], mode="bilinear")
 
 
+def to_onnx(module: nn.Module, example: Tensor, *, any_batch: bool) -> onnx.ModelProto:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    shapes = ({0: "batch"},) if any_batch else None
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        program = torch.onnx.export(module, (example,), output_names=["logits"], dynamic_shapes=shapes, verbose=False)
+    assert program is not None
+    model = program.model_proto
+    # The exporter notes each node's source line, with this computer's paths.
+    for item in (model.graph, *model.graph.node, *model.graph.value_info, *model.graph.input, *model.graph.output):
+        del item.metadata_props[:]
+    return model
+
+
 def export_onnx(segmenter: Segmenter, path: Path) -> float:
     """Write `image` (N, 3, W, W) uint8 to `logits` (N, C, W, W), with the card in the metadata.
 
@@ -38,23 +51,9 @@ def export_onnx(segmenter: Segmenter, path: Path) -> float:
     module, window, rng = _FullSize(segmenter.network).eval(), segmenter.card.window, np.random.default_rng(0)
     images = torch.from_numpy(np.stack([draw_tissue(rng, window, window)[0] for _ in range(3)]))
     images = images.permute(0, 3, 1, 2).contiguous()
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        program = torch.onnx.export(
-            module, (images[:2],), output_names=["logits"], dynamic_shapes=({0: "batch"},), verbose=False
-        )
+    model = to_onnx(module, images[:2], any_batch=True)
+    with torch.no_grad():
         expected = module(images).softmax(1)
-    assert program is not None
-    model = program.model_proto
-    # The exporter notes each node's source line, with this computer's paths.
-    for item in (
-        model.graph,
-        *model.graph.node,
-        *model.graph.value_info,
-        *model.graph.input,
-        *model.graph.output,
-    ):
-        del item.metadata_props[:]
     onnx.helper.set_model_props(model, {"css_wsss_card": segmenter.card.model_dump_json()})
     serialised = model.SerializeToString()
     session = onnxruntime.InferenceSession(serialised, providers=["CPUExecutionProvider"])

@@ -15,7 +15,7 @@ from css_wsss.inference.card import FORMAT, Card
 from css_wsss.inference.devices import pick_device
 from css_wsss.inference.segmenter import Segmenter
 
-CARD, WEIGHTS = "model.json", "model.safetensors"
+CARD, WEIGHTS, INT8 = "model.json", "model.safetensors", "int8.onnx"
 
 
 def save_model(segmenter: Segmenter, folder: Path) -> None:
@@ -54,4 +54,6 @@ def load_model(location: str | os.PathLike[str], device: str = "auto", mpp: floa
     except (OSError, RuntimeError, SafetensorError) as error:
         cause = " ".join(str(error).split())[:200]
         raise UserError(f"{weights_path} is damaged or not this model's ({cause}). Copy the folder again.") from error
-    return Segmenter(network.eval().to(pick_device(device)), card)
+    segmenter = Segmenter(network.eval().to(pick_device(device)), card)
+    segmenter.int8_graph = card_path.with_name(INT8) if card_path.with_name(INT8).exists() else None
+    return segmenter

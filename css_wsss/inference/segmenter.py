@@ -18,6 +18,7 @@ from css_wsss.inference.card import Card
 from css_wsss.inference.devices import half_precision
 from css_wsss.inference.windows import ArraySource, Block, Source, sweep, whole_maps
 from css_wsss.networks import DualPath
+from css_wsss.networks.feature_cache import weights_digest
 
 # Bit 0 mirrors, bit 1 turns upside down, bit 2 transposes. Two views are the paper's; four are the rotations.
 ORIENTATIONS = {1: (0,), 2: (0, 1), 4: (0, 3, 5, 6), 8: tuple(range(8))}
@@ -49,6 +50,7 @@ class Segmenter:
     def __init__(self, network: Network, card: Card, views: int | None = None) -> None:
         self.network, self.card = network, card
         self.views = views or card.views
+        self.int8_graph: Path | None = None
         self.engine: Callable[[Tensor], Tensor] = self._eager
 
     @property
@@ -58,6 +60,16 @@ class Segmenter:
     @property
     def device(self) -> torch.device:
         return next(self.network.parameters()).device
+
+    def for_slides(self) -> "Segmenter":
+        """The same model on its int8 graph, if it has one and is on a CPU."""
+        if self.int8_graph is None or self.device.type != "cpu":
+            return self
+        from css_wsss.inference.int8 import Int8Engine
+
+        twin = Segmenter(self.network, self.card, self.views)
+        twin.engine = Int8Engine.open(self.int8_graph, weights_digest(self.network))
+        return twin
 
     def predict(self, image: ImageLike, mpp: float | None = None) -> np.ndarray:
         """Class indices (H, W) as uint8, for a file, a Pillow image or an RGB array of any size.

@@ -116,8 +116,10 @@ class CnnEncoder(nn.Module):
         self,
         backbone: Backbone,
         stages: Sequence[int],
+        *,
         output_stride: int | None = None,
         frozen_norm: bool = False,
+        frozen_stages: int = 0,
     ) -> None:
         super().__init__()
         dilation = {"output_stride": output_stride} if output_stride else {}
@@ -126,9 +128,22 @@ class CnnEncoder(nn.Module):
         self.cnn: Any = backbone.build(features_only=True, out_indices=indices, **dilation)
         if frozen_norm:
             freeze_batch_norm_2d(self.cnn)
+        if frozen_stages:
+            self._freeze_up_to(self.cnn.feature_info.module_name(frozen_stages - 5))
         self.cnn.to(memory_format=torch.channels_last)
         self.channels: list[int] = self.cnn.feature_info.channels()
         self.pixels = _pixel_standardiser(self.cnn)
+
+    def _freeze_up_to(self, stage: str) -> None:
+        # timm flattens some CNNs, which turns the dots of a stage's name into underscores.
+        prefix = f"{stage}.".replace(".", "_")
+        reached = False
+        for name, parameter in self.cnn.named_parameters():
+            inside = name.replace(".", "_").startswith(prefix)
+            if reached and not inside:
+                return
+            reached = inside
+            parameter.requires_grad_(False)
 
     def forward(self, images: Tensor, after_stages: nn.ModuleList | None = None) -> list[Tensor]:
         """`after_stages` has a module for each map, whose output also feeds the stages that follow."""

@@ -34,7 +34,7 @@ class FeatureCache:
         self._in_memory: dict[str, Tensor] = {}
 
     def fetch(self, encoder: str, images: Tensor, encode: Callable[[Tensor], Tensor]) -> Tensor:
-        return torch.stack([self._fetch_one(encoder, image, encode) for image in images]).float()
+        return torch.stack([self._fetch_one(encoder, image, encode).float() for image in images])
 
     def _fetch_one(self, encoder: str, image: Tensor, encode: Callable[[Tensor], Tensor]) -> Tensor:
         pixels = image.permute(1, 2, 0).contiguous()

@@ -16,8 +16,6 @@ stage2:
   head_width: 64
   batch_size: 16
   epochs: 20
-  min_steps: 1000
   max_steps: 40000
-  warmup_steps: 50
   validations: 10
   encoder_optimiser: {lr: 0.0003}

@@ -28,12 +28,13 @@ stage1:
   head_optimiser: {kind: adamw, lr: 0.001, weight_decay: 0.05, decay_power: 1}
   test_views: 1
 pseudo_masks:
-  views: 2
+  views: 4
 stage2:
   cnn: {name: resnet18.a1_in1k}
   vit: {name: vit_small_patch14_dinov2.lvd142m, layers: [3, 5, 7]}
   dino: true
   gate: true
+  frozen_stages: 1
   width: 128
   cnn_stages: 3
   decoder_widths: [48, 24]
@@ -46,7 +47,8 @@ stage2:
   min_steps: 300
   max_steps: 6000
   warmup_steps: 15
-  validations: 4
+  averaging: 0.15
+  validations: 5
   encoder_optimiser: {kind: adamw, lr: 0.001, weight_decay: 0.05, decay_power: 1}
-  head_optimiser: {kind: adamw, lr: 0.002, weight_decay: 0.05, decay_power: 1}
+  head_optimiser: {kind: adamw, lr: 0.004, weight_decay: 0.05, decay_power: 1}
   test_views: 1

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +70,10 @@ class Batch:
             say(f"{self.finished_before} of {len(sources)} inputs were finished already.")
         return self.failures
 
+    @cached_property
+    def _for_slides(self) -> Segmenter:
+        return self.segmenter.for_slides()
+
     def _sources(self, paths: Sequence[Path]) -> list[Path]:
         out = self.out.resolve()
         for path in paths:
@@ -87,7 +92,8 @@ class Batch:
         """All that a result depends on. It is made again when any of it changes."""
         stamps = [(stat.st_size, stat.st_mtime_ns) for stat in (file.stat() for file in files if file)]
         segmenter = self.segmenter
-        return str((stamps, self.model, segmenter.card.dataset.mpp, segmenter.views, self.mpp, self.confidence))
+        options = segmenter.card.dataset.mpp, segmenter.views, bool(segmenter.int8_graph), self.mpp, self.confidence
+        return str((stamps, self.model, segmenter.card.dataset.classes, options))
 
     def _is_finished(self, name: str, signature: str, suffixes: Sequence[str]) -> bool:
         finished = self.ledger.entry(name).get("signature") == signature
@@ -127,7 +133,7 @@ class Batch:
         # Until it is finished, the slide's files may be a mix of old and new; its old row still describes it.
         self.ledger.record(name, path, row=self.ledger.entry(name).get("row"))
         row = segment.segment_slide(
-            self.segmenter, path, self.out, name, mpp=self.mpp, roi=roi, confidence=self.confidence
+            self._for_slides, path, self.out, name, mpp=self.mpp, roi=roi, confidence=self.confidence
         )
         if not is_slide(path):
             labels = Image.fromarray(tifffile.imread(self.out / f"{name}{segment.LABELS}"))

@@ -20,6 +20,7 @@ from css_wsss.networks.feature_cache import FeatureCache, weights_digest
 from css_wsss.progress import say
 from css_wsss.run_folder import STEPS, RunFolder, Step
 from css_wsss.settings import Settings
+from css_wsss.training.acceleration import add_int8
 from css_wsss.training.assessment import EXAMPLES, Assessor, collapse_warnings, lost_classes
 from css_wsss.training.checkpoint import Checkpoint
 from css_wsss.training.fit import fit
@@ -80,6 +81,8 @@ class Pipeline:
                 else:
                     self._train_and_score(step, record, inputs)
             self.team.wait()
+            if step == "stage2":
+                self._accelerate()
             for warning in self.folder.record(step).get("warnings", []):
                 say(f"Warning: {warning}")
         return self.folder.write_metrics() if self.leads else {}
@@ -135,9 +138,10 @@ class Pipeline:
             self.folder.update(step, seconds=round(time.monotonic() - start, 1))
             self.folder.write_metrics()
 
-    def _load(self, stage: Step) -> Segmenter:
+    def _load(self, stage: Step, *, cached: bool = True) -> Segmenter:
         segmenter = load_model(self.folder.model(stage), str(self.team.device))
-        use_cache(segmenter.network, self.cache)
+        if cached:
+            use_cache(segmenter.network, self.cache)
         return segmenter
 
     def _train_and_score(self, stage: Step, record: dict[str, Any], inputs: dict[str, Any]) -> None:
@@ -181,6 +185,15 @@ class Pipeline:
             self.folder.update(stage, done=True, given_masks=given, **facts)
         return parts.segmenter
 
+    def _accelerate(self) -> None:
+        record = self.folder.record("stage2")
+        if self.settings.trainer.int8 and self.team.size == 1 and "int8" not in record:
+            verdict = add_int8(
+                self.folder.model("stage2"), self.data, next(iter(record["scores"]["val"].values())) or 0
+            )
+            self.folder.update("stage2", int8=verdict)
+            say(f"On a CPU, slides will be segmented in {'int8' if verdict['kept'] else 'float32'}: {verdict}")
+
     def _export(self, record: dict[str, Any], inputs: dict[str, Any]) -> None:
         data, folder = self.data, self.folder.pseudo_masks
         complete = record.get("done") and all(mask_path(folder, patch).exists() for patch in data.catalogue.train)
@@ -189,7 +202,8 @@ class Pipeline:
             say("pseudo-masks is finished already.")
             return
         with self._working_on("pseudo-masks", inputs) as tracker:
-            segmenter = self._load("stage1")
+            # Only another run would meet these views again, and without the cache they go in batches.
+            segmenter = self._load("stage1", cached=self.cache.folder is not None)
             segmenter.views = self.settings.pseudo_masks.views
             scenes = data.scenes + data.scenes_of(data.held_out)
             export_pseudo_masks(segmenter, scenes, data.read, folder, self.team.rank, self.team.size)
