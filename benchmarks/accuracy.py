@@ -7,7 +7,6 @@ import argparse
 import contextlib
 import statistics
 import sys
-import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -61,11 +60,10 @@ class Study:
             seconds, peak = processes.css_wsss(*arguments)
             cached = sum(path.stat().st_size for path in cache.glob("*")) / 2**20
             return {"seconds": seconds, "peak_mb": peak + cached}
-        start = time.perf_counter()
         with contextlib.redirect_stdout(sys.stderr):
             if command_line([*arguments, "--trainer.int8=false"]):
                 raise SystemExit(1)
-        return {"seconds": time.perf_counter() - start}
+        return {}
 
     def score(self, experiment: Experiment, stage: str, split: str = "test", metric: str = "miou") -> float:
         return read_json(self.out / experiment.folder / "metrics.json")[stage][split][metric]
@@ -128,7 +126,7 @@ def ablation_rows(study: Study) -> Iterator[list[str]]:
     for runs in ([run for run in MAIN if run.data == ABLATED_ON], *([run] for run in experiments.ABLATIONS)):
         scores = [[study.score(run, stage, split) for run in runs] for stage in STAGES for split in ("val", "test")]
         scores.insert(2, [study.pseudo_mask_miou(run) for run in runs])
-        yield [runs[0].name, *map(spread, scores), f"{study.cost(runs[0])['seconds'] / 60:.1f}"]
+        yield [runs[0].name, *map(spread, scores)]
 
 
 def robustness_rows(study: Study) -> Iterator[list[str]]:
@@ -151,7 +149,7 @@ def main() -> None:
     header = ["set", "stage 1", "pseudo-masks", "stage 2", "boundary IoU", "HD95", "on true masks", "whole run"]
     print_table("lite on the test splits", header, main_rows(study))
     print_table("Stage 1 and CCP, MSGR and C²RM", ["modules", "split", *SPECS, "mean"], stage1_rows(study))
-    header = ["run", "stage 1 val", "stage 1 test", "pseudo-masks", "stage 2 val", "stage 2 test", "minutes"]
+    header = ["run", "stage 1 val", "stage 1 test", "pseudo-masks", "stage 2 val", "stage 2 test"]
     print_table(f"Ablations on {ABLATED_ON}", header, ablation_rows(study))
     print_table("Robustness", ["run", "stage", "test", "stain shift", "other patients"], robustness_rows(study))
 

@@ -5,7 +5,7 @@
 #       bash stages/all.sh RUN --data DIR --dataset SPEC [OPTION...]
 set -euo pipefail
 stages=$(dirname "${BASH_SOURCE[0]}")
-run=${1:?Give the run folder, then the options of css-wsss stage1 fit}
+run=${1:?Give the run folder, then the options of css-wsss run}
 shift
 
 previous=
@@ -22,6 +22,6 @@ step() {
 }
 
 step stage1 "$run" "$@"
-step pseudo-masks "$run"
-step stage2 "$run"
+step pseudo-masks "$run" "$@"
+step stage2 "$run" "$@"
 step report "$run"

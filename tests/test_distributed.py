@@ -10,7 +10,7 @@ from tests.helpers import ROOT, contents, metrics, start, succeed
 
 # The real command, noting each mask that it writes. Lightning starts the second process from this file too.
 SPY = """
-import sys
+import os, sys
 from css_wsss.cli.main import main
 
 def note(event, arguments):
@@ -18,7 +18,6 @@ def note(event, arguments):
         with open(__file__ + ".log", "a") as log:
             log.write(f"{os.getpid()} {arguments[1]}\\n")
 
-import os
 sys.addaudithook(note)
 raise SystemExit(main())
 """

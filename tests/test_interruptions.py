@@ -19,6 +19,7 @@ def interrupt(arguments, when, how):
         errors = process.communicate(timeout=60)[1]
     assert process.returncode != 0
     assert "Traceback" not in errors
+    assert how != signal.SIGINT or "The same command carries on" in errors
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])

@@ -32,17 +32,17 @@ def test_the_page_is_whole_and_its_slider_works(page, finished):
 
 
 def test_users_names_stay_text_and_a_wrong_label_tops_the_review(page, own_data, tmp_path):
-    victim = next(path for path in sorted((own_data / "train").iterdir()) if "[0, 0, 1]" in path.name)
-    victim.rename(victim.with_name("=<b>wrong[1, 0, 0].png"))
+    victim = next(path for path in sorted((own_data / "train").iterdir()) if "[1, 0, 0]" in path.name)
+    victim.rename(victim.with_name("=<b>wrong[0, 1, 0].png"))
     run = tmp_path / "<i>run"
-    succeed("run", *start(own_data, run), "--dataset.classes", f"['{MARKUP}', b, c]")
+    succeed("run", *start(own_data, run), "--dataset.classes", f"['{MARKUP}', b, c]", "--stage2.min_steps", 100)
     succeed("report", run, "--review", 1000)
     page.goto((run / "report.html").as_uri())
     assert (page.title(), page.locator("img[src=x], i").count()) == ("<i>run · css-wsss", 0)
     assert MARKUP in page.inner_text("#by-class")
     assert "=<b>wrong" in page.inner_text("#contradicted")
     rows = list(csv.DictReader((run / "review.csv").read_text().splitlines()))
-    assert "'=<b>wrong[1, 0, 0].png" in [row["file"] for row in rows[:5]]
+    assert "'=<b>wrong[0, 1, 0].png" in [row["file"] for row in rows[:5]]
 
 
 def test_a_comparison_pools_seeds_and_separates_settings(finished, tmp_path):

@@ -119,6 +119,13 @@ def test_online_without_a_login_fails_at_once(data, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+def test_a_run_folder_cannot_ask_for_online_by_itself(run):
+    (run / "config.yaml").write_text((run / "config.yaml").read_text().replace("mode: disabled", "mode: online"))
+    for options, mode in (((), "offline"), (("--wandb", "online"), "online")):
+        printed = succeed("stage2", "fit", "--run-dir", run, "--print_config", *options).out
+        assert yaml.safe_load(printed)["wandb"]["mode"] == mode
+
+
 def test_the_workspace_plots_what_is_logged(finished):
     sections = {section.name: section for section in build_workspace("lab", "project").sections}
     plotted = {str(getattr(name, "name", name)) for panel in sections["Training"].panels for name in panel.y}

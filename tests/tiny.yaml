@@ -21,7 +21,8 @@ stage2:
   head_width: 8
   encoder_optimiser: {lr: 0.005}
   crop: 48
-  batch_size: 4
+  batch_size: 8
+  averaging: 0.1
   epochs: 0.1
   min_steps: 40
   warmup_steps: 2

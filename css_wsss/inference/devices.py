@@ -7,15 +7,14 @@ from css_wsss.errors import UserError
 
 def pick_device(name: str = "auto") -> torch.device:
     """`auto` is a CUDA GPU if there is one, else the CPU."""
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    kind = name.replace("gpu", "cuda").partition(":")[0]
-    available = {"cpu": True, "cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
-    if not available.get(kind):
-        raise UserError(
-            f"PyTorch finds no '{name}' device here. Use one of: auto, {', '.join(filter(available.get, available))}."
-        )
-    return torch.device(name.replace("gpu", "cuda"))
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    if name == "cpu" or (name == "auto" and not gpus):
+        return torch.device("cpu")
+    if name in ("auto", "gpu", "cuda") and gpus:
+        return torch.device("cuda")
+    if name not in gpus:
+        raise UserError(f"PyTorch finds no '{name}' device here. Use one of: {', '.join(['auto', 'cpu', *gpus])}.")
+    return torch.device(name)
 
 
 def half_precision(device: torch.device) -> torch.dtype | None:

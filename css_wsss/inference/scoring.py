@@ -1,6 +1,6 @@
 """Scoring a segmenter against pixel masks or patch labels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from css_wsss.threads import thread_map
 
 def score_pairs(
     segmenter: Segmenter,
-    pairs: Sequence[Pair],
+    pairs: Iterable[Pair],
     *,
     boundaries: bool = True,
     read: Callable[[Path], np.ndarray] = read_image,

@@ -1,7 +1,7 @@
 """A network with its card: images in, masks out."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -103,7 +103,7 @@ class Segmenter:
         for source, maps in whole_maps(self.sweep(sources)):
             yield cast(Tag, cast(ArraySource, source).tag), maps[: len(self.classes)]
 
-    def sweep(self, sources: Iterable[Source]) -> Iterator[Block]:
+    def sweep(self, sources: Iterable[Source]) -> Generator[Block, None, None]:
         """Blocks of logits, with novelty as a last channel in stage 2."""
         return sweep(self.window_maps, sources, self.card.window, self.device)
 

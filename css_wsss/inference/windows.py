@@ -6,7 +6,8 @@ carried to its neighbours, so no window runs twice, no seam shows, and memory do
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Protocol
@@ -20,7 +21,7 @@ from css_wsss.threads import batched, thread_map
 
 BLOCK = 1024
 OVERLAP = 0.2
-BATCH_PIXELS = {"cpu": 4 * 224**2, "cuda": 64 * 224**2, "mps": 16 * 224**2}
+BATCH_PIXELS = {"cpu": 4 * 224**2, "cuda": 64 * 224**2}
 
 Box = tuple[int, int, int, int]  # top, left, bottom, right
 Network = Callable[[Tensor], Tensor]  # uint8 windows (B, 3, W, W) to maps (B, K, h, w) of any stride
@@ -128,7 +129,7 @@ def sweep(
     *,
     overlap: float = OVERLAP,
     block: int = BLOCK,
-) -> Iterator[Block]:
+) -> Generator[Block, None, None]:
     """Blended maps for each source in turn, block by block. Reading runs ahead on a thread."""
     batch = batch_size(window, device)
     jobs = (
@@ -137,27 +138,37 @@ def sweep(
         for rows in _spans(source.height, window, overlap, block, device)
         for columns in _spans(source.width, window, overlap, block, device)
     )
-    beside: Tensor | None = None
-    below: dict[int, Tensor] = {}
-    ready = thread_map(lambda job: _cut(job, window), jobs, threads=1)
-    # Small images share a batch.
-    for group in batched(ready, batch, lambda job: max(1, len(job.windows))):
-        outputs = _run(network, [pixels for job in group for pixels in job.windows], batch, device)
-        for job in group:
-            rows, columns = job.rows, job.columns
-            canvas = _Canvas(rows.end - rows.start, columns.end - columns.start)
-            for y, row_weights, x, column_weights in job.places:
-                maps = next(outputs)[:, : len(row_weights), : len(column_weights)]
-                canvas.add(maps * torch.outer(row_weights, column_weights), y, x)
-            canvas.add(beside)
-            canvas.add(below.pop(columns.start, None))
-            height, width = rows.stop - rows.start, columns.stop - columns.start
-            beside = canvas.part(np.s_[:, :, width:])
-            if (carried := canvas.part(np.s_[:, height:, :width])) is not None:
-                below[columns.start] = carried.clone()
-            box = (rows.start, columns.start, rows.stop, columns.stop)
-            wanted = None if job.wanted is None else job.wanted[:height, :width]
-            yield Block(job.source, box, canvas.part(np.s_[:, :height, :width]), wanted)
+    joiner = _Joiner()
+    # Closed here, so that no read is still under way when the caller closes its source.
+    with closing(thread_map(lambda job: _cut(job, window), jobs, threads=1)) as ready:
+        for group in batched(ready, batch, lambda job: max(1, len(job.windows))):  # small images share a batch
+            outputs = _run(network, [pixels for job in group for pixels in job.windows], batch, device)
+            for job in group:
+                yield joiner.finish(job, outputs)
+
+
+class _Joiner:
+    """Sums each block's windows, with what the blocks to its left and above it have carried over."""
+
+    def __init__(self) -> None:
+        self.beside: Tensor | None = None
+        self.below: dict[int, Tensor] = {}
+
+    def finish(self, job: _Job, outputs: Iterator[Tensor]) -> Block:
+        rows, columns = job.rows, job.columns
+        canvas = _Canvas(rows.end - rows.start, columns.end - columns.start)
+        for y, row_weights, x, column_weights in job.places:
+            maps = next(outputs)[:, : len(row_weights), : len(column_weights)]
+            canvas.add(maps * torch.outer(row_weights, column_weights), y, x)
+        canvas.add(self.beside)
+        canvas.add(self.below.pop(columns.start, None))
+        height, width = rows.stop - rows.start, columns.stop - columns.start
+        self.beside = canvas.part(np.s_[:, :, width:])
+        if (carried := canvas.part(np.s_[:, height:, :width])) is not None:
+            self.below[columns.start] = carried.clone()
+        box = (rows.start, columns.start, rows.stop, columns.stop)
+        wanted = None if job.wanted is None else job.wanted[:height, :width]
+        return Block(job.source, box, canvas.part(np.s_[:, :height, :width]), wanted)
 
 
 def _run(network: Network, windows: list[np.ndarray], batch: int, device: torch.device) -> Iterator[Tensor]:

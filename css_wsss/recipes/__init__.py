@@ -45,6 +45,10 @@ def resolve(
     """From the bottom: the recipe or a run's `saved` settings, each config file, then the overrides."""
     layers = [dict(layer) for layer in (*map(read_yaml, configs), overrides)]
     saved = dict(saved or {})
+    if (saved.get("wandb") or {}).get(
+        "mode"
+    ) == "online":  # sending is asked for each time, never inherited from a folder
+        saved = merge(saved, {"wandb.mode": "offline"})
     asked: dict[str, Any] = {}
     for layer in layers:
         asked = merge(asked, layer)

@@ -23,7 +23,7 @@ from css_wsss.run_folder import STAGES, STEPS, RunFolder, Step
 from css_wsss.settings import Settings
 
 RANKED_IMAGES = 60
-REVIEWED_PATCHES = {"cpu": 150, "cuda": 5000, "mps": 1000}
+REVIEWED_PATCHES = {"cpu": 150, "cuda": 5000}
 PLOTTED_WINDOWS = 48
 
 

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -48,10 +48,11 @@ def segment_slide(
             slide.mpp = assumed, assumed
         region = _read_roi(roi, (slide.height, slide.width)) if roi else None
         outputs = _Outputs(scaled, segmenter.card.dataset, out / (name or path.stem), files, confidence)
-        blocks = segmenter.sweep([SlideSource(scaled, region, outputs.thumbnail)])
+        blocks = files.enter_context(closing(segmenter.sweep([SlideSource(scaled, region, outputs.thumbnail)])))
         total = math.ceil(scaled.height / BLOCK) * math.ceil(scaled.width / BLOCK)
         # One writer thread: blocks stay in order, and the network does not wait for them.
-        for _ in progress(thread_map(outputs.add, blocks, threads=1), path.name, total=total, unit="block"):
+        written = files.enter_context(closing(thread_map(outputs.add, blocks, threads=1)))
+        for _ in progress(written, path.name, total=total, unit="block"):
             pass
         return outputs.finish()
 

@@ -9,6 +9,7 @@ from css_wsss.data.masks import read_mask
 from css_wsss.data.training_data import TrainingData
 from css_wsss.inference.scoring import score_labels, score_pairs
 from css_wsss.inference.segmenter import Segmenter
+from css_wsss.progress import progress
 from css_wsss.training.team import Team
 from css_wsss.training.tracking import Example
 
@@ -40,7 +41,7 @@ class Assessor:
             scores["val"] = score_labels(segmenter, self.data.scored_patches[self.share])
         for split, pairs in (("val", self.data.catalogue.val), ("test", self.data.catalogue.test)):
             if pairs:
-                metrics = score_pairs(segmenter, pairs[self.share])
+                metrics = score_pairs(segmenter, progress(pairs[self.share], f"Scoring {split}", unit="image"))
                 scores[split], confusions[split] = metrics.summary(), metrics.compute()["confusion"].tolist()
         return scores, confusions
 

@@ -56,7 +56,13 @@ def fit(module: StageModule, windows: Dataset[Sample], supervisor: Supervisor, s
         with warnings.catch_warnings():
             # Lightning's advice on workers, frozen modules and srun does not apply here.
             warnings.filterwarnings("ignore", module="lightning")
-            _trainer(supervisor, settings).fit(module.train(), loader)
+            trainer = _trainer(supervisor, settings)
+            try:
+                trainer.fit(module.train(), loader)
+            except SystemExit:
+                if trainer.interrupted:  # Lightning turns Ctrl-C into a silent exit
+                    raise KeyboardInterrupt from None
+                raise
     module.network.load_state_dict(state.best_weights, strict=False)
     module.network.eval().to(team.device)
 
