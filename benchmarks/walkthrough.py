@@ -6,6 +6,7 @@ python -m benchmarks.walkthrough --patches BCSS_SAMPLE/training --masks BCSS_TRA
 import argparse
 import json
 import re
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -24,7 +25,7 @@ from css_wsss.slides.annotations import paint, read_annotations
 
 SPEC = load_spec("bcss")
 REGION, ROWS, COLUMNS, PATCH, MPP = "A0SK", 10, 14, 224, 0.25
-INSET, TOLERANCE, MIN_AREA = 16, 16, 250**2  # pixels
+INSET, TOLERANCE, MIN_AREA = 16, 16, 150**2  # pixels
 WHOLE = (0, 0, ROWS * PATCH, COLUMNS * PATCH)
 
 
@@ -38,13 +39,19 @@ def stitch(patches: Path, masks: Path) -> tuple[np.ndarray, np.ndarray]:
 
 
 def rough_annotations(truth: np.ndarray) -> list[dict[str, object]]:
-    """Coarse outlines inside the larger areas of each class, in the upper half alone."""
+    """Coarse outlines inside the larger areas of each class, and boxes on mixed tissue, in the upper half alone."""
     features = []
     for geometry, index in shapes(truth[: len(truth) // 2], truth[: len(truth) // 2] != IGNORED):
         area = shapely.geometry.shape(geometry).simplify(TOLERANCE).buffer(-INSET, quad_segs=1)
         if area.area > MIN_AREA:
             properties = {"classification": {"name": SPEC.classes[int(index)], "color": SPEC.palette[int(index)]}}
             features.append({"type": "Feature", "geometry": shapely.geometry.mapping(area), "properties": properties})
+    for top, left in product(range(0, len(truth) // 2 - PATCH + 1, 2 * PATCH), range(0, truth.shape[1], PATCH)):
+        shares = np.bincount(truth[top : top + PATCH, left : left + PATCH].ravel(), minlength=256) / PATCH**2
+        names = [name for name, share in zip(SPEC.classes, shares, strict=False) if share > 0.1]
+        if len(names) > 1:
+            box = shapely.geometry.mapping(shapely.box(left, top, left + PATCH, top + PATCH))
+            features.append({"type": "Feature", "geometry": box, "properties": {"classification": {"names": names}}})
     return features
 
 

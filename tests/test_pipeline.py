@@ -224,6 +224,13 @@ def test_a_collapse_is_said_plainly(data, tmp_path, monkeypatch):
     succeed("pseudo-masks", "export", "--run-dir", tmp_path)  # on constant CAMs
 
 
+def test_a_class_with_few_patches_is_named_before_training(own_data, tmp_path):
+    for path in sorted((own_data / "train").glob("*1].png"))[3:]:
+        path.unlink()
+    result = succeed("stage1", "fit", *start(own_data, tmp_path / "run"), "--stage1.max_steps", 2)
+    assert "lymphocytes is in only 3 of the training patches" in result.err
+
+
 def test_missing_stage_2_weights_stop_the_run_before_stage_1(data, tmp_path):
     assert "does not exist" in fail("run", *start(data, tmp_path), "--stage2.cnn.weights", tmp_path / "none.pth")
     assert not (tmp_path / "stage1").exists()

@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -79,12 +80,11 @@ def test_regions_and_boxes_become_labelled_patches_in_their_places(tmp_path):
         x, y = patch.place
         assert np.array_equal(read_image(patch.path), pixels[y : y + patch.height, x : x + patch.width])
         by_label.setdefault(patch.label, []).append(box(x, y, x + patch.width, y + patch.height))
-    assert {label: len(boxes) for label, boxes in by_label.items()} == {
-        (1, 0, 0): 9,
-        (0, 1, 0): 36,
-        (1, 1, 0): 1,
-        (0, 0, 1): 1,
-    }
+    sides = {label: Counter(round(outline.area**0.5) for outline in boxes) for label, boxes in by_label.items()}
+    assert sides[1, 0, 0] == {64: 9}
+    assert sides[0, 1, 0] == {64: 36}
+    assert sides[1, 1, 0] == {65: 1}
+    assert sides[0, 0, 1] == {32: 1}  # too narrow for a whole patch
     assert shapely.union_all(by_label[0, 1, 0]).equals(RING - box(0, 192, 64, 256))
     assert len(build_scenes(found.train, read_image)) == 4
     assert "is not empty" in fail(*tile(tmp_path))

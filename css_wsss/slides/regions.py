@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
 
@@ -47,6 +47,7 @@ class Regions:
         for region in self.plain:
             if region.classes:
                 found = self._labelled(self._grid(region, size, size // 2), size)
+                found |= self._labelled(self._leftovers(region, found, size // 2), max(size // 2, MIN_SIDE))
                 if not any(region.classes <= classes for classes in found.values()):
                     found |= self._labelled([self._inscribed(region, size)], MIN_SIDE)
                 if not any(region.classes <= classes for classes in found.values()):
@@ -104,6 +105,14 @@ class Regions:
                 if shares.sum() >= MIN_COVER:
                     found[box] = frozenset(np.flatnonzero(shares > PRESENT_ABOVE).tolist())
         return found
+
+    def _leftovers(self, region: Region, taken: Iterable[Box], size: int) -> list[Box]:
+        """Smaller boxes where the full-sized ones did not fit, so that narrow regions are not wasted."""
+        covered = shapely.union_all([footprint(box, self.slide.pitch) for box in taken])
+        shapely.prepare(covered)
+        return [
+            box for box in self._grid(region, size, size // 2) if not covered.covers(footprint(box, self.slide.pitch))
+        ]
 
     def _inscribed(self, region: Region, size: int) -> Box:
         radius = shapely.maximum_inscribed_circle(region.area)

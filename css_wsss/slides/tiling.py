@@ -8,6 +8,7 @@ from typing import Any
 
 from PIL import Image
 
+from css_wsss.data.geometry import default_scale
 from css_wsss.data.manifest import RESERVED_COLUMNS
 from css_wsss.data.masks import write_mask
 from css_wsss.data.spec import DatasetSpec, save_spec
@@ -42,7 +43,7 @@ def tile(
     if patch_mpp and not known:
         raise UserError("--patch-mpp needs the images' own resolution. Give it with --mpp.")
     classes = Classes(slides, other, patch_mpp or (round(max(DEFAULT_MPP, *known), 4) if known else None))
-    spec = classes.spec
+    spec = classes.spec.model_copy(update={"scale": default_scale(classes.spec.mpp, patch_size)})
     if taken := [name for name in spec.classes if column_name(name) in RESERVED_COLUMNS]:
         raise UserError(f"labels.csv needs the column '{taken[0]}' for itself. Rename that class in QuPath.")
     partial = out.resolve().with_name(f".partial-{out.resolve().name}")

@@ -14,6 +14,8 @@ from css_wsss.settings import Settings
 from css_wsss.training.estimate import in_words, is_large, training_seconds
 from css_wsss.training.team import team_size
 
+FEW_PATCHES = 10
+
 
 def check_location(run: RunFolder, settings: Settings) -> None:
     patches = training_folder(find_root(Path(settings.data)))
@@ -31,6 +33,9 @@ def preflight(steps: Sequence[Step], settings: Settings, data: TrainingData) -> 
         f"{joined} of them joined to their neighbours; {data.geometry.window} px windows at scale "
         f"{data.geometry.scale:.3g}. Checkpoints are chosen on {choice}."
     )
+    for index, name in enumerate(settings.dataset.classes):
+        if (count := sum(patch.label[index] for patch in data.train)) < FEW_PATCHES:
+            say(f"Warning: {name} is in only {count} of the training patches, so it may not be learned. Label more.")
     stages = {
         name: stage for name, stage in (("stage1", settings.stage1), ("stage2", settings.stage2)) if name in steps
     }
