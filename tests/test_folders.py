@@ -105,12 +105,14 @@ def test_tables_as_spreadsheets_save_them(tmp_path, table):
 )
 def test_a_faulty_table_names_its_line(tmp_path, table, message):
     unlabelled(tmp_path, table)
-    assert message in "\n".join(survey(tmp_path, SPEC).problems)
+    problems = survey(tmp_path, SPEC).problems
+    assert message in problems[0]
+    assert not any("has no label" in problem for problem in problems[1:])
 
 
 def test_a_manifest_gives_places_and_must_agree_with_names(tmp_path):
     labelled(tmp_path / "train")
-    (tmp_path / "manifest.csv").write_text('file,source,x,y\n"a[1, 0].png",\'=slide,10,20\n')
+    (tmp_path / "manifest.csv").write_text('file,source,x,y\n"a[1, 0].png",\'=slide,10.0,2.0E+01\n')
     assert [(patch.source, patch.place) for patch in survey(tmp_path, SPEC).train][:2] == [
         ("=slide", (10, 20)),
         (None, None),

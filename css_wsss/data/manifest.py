@@ -22,10 +22,11 @@ NO = {"0", "0.0", "0,0", "0.00", "0,00", "false", "no", "n", ""}
 class Row:
     line: int
     file: str
-    label: Label | None
-    source: str | None
-    patient: str | None
-    place: tuple[int, int] | None
+    label: Label | None = None
+    source: str | None = None
+    patient: str | None = None
+    place: tuple[int, int] | None = None
+    faulty: bool = False  # reported already
 
 
 def find_manifest(folders: list[Path], *, any_name: bool) -> Path | None:
@@ -41,13 +42,14 @@ def read_manifest(path: Path, spec: DatasetSpec, problems: list[str]) -> list[Ro
     header, lines = _find_table(path, spec)
     rows = []
     for line, cells in lines:
+        named = dict(zip(header, cells + [""] * len(header), strict=False))
         try:
             if any(cells[len(header) :]):
                 raise UserError("has more cells than the header. Put a list of classes in double quotes.")
-            padded = cells + [""] * len(header)
-            rows.append(_row(line, dict(zip(header, padded, strict=False)), spec))
+            rows.append(_row(line, named, spec))
         except UserError as error:
             problems.append(f"{path} line {line} {error}")
+            rows.append(Row(line, _first(named, FILE_COLUMNS) or "", faulty=True))
     return rows
 
 
@@ -68,20 +70,21 @@ def _find_table(path: Path, spec: DatasetSpec) -> tuple[list[str], list[tuple[in
     return header, lines
 
 
-def _row(line: int, cells: dict[str, str], spec: DatasetSpec) -> Row:
-    def first(columns: tuple[str, ...]) -> str | None:
-        return next((cells[column] for column in columns if column in cells), None)
+def _first(cells: dict[str, str], columns: tuple[str, ...]) -> str | None:
+    return next((cells[column] for column in columns if column in cells), None)
 
+
+def _row(line: int, cells: dict[str, str], spec: DatasetSpec) -> Row:
     label = None
     if column_name(spec.classes[0]) in cells:
         label = tuple(_flag(cells[column_name(name)], name) for name in spec.classes)
-    elif (listed := first(LIST_COLUMNS)) is not None:
+    elif (listed := _first(cells, LIST_COLUMNS)) is not None:
         label = label_in_name(listed, spec) or label_of_classes(listed, spec)
-    source = first(SOURCE_COLUMNS) or None
+    source = _first(cells, SOURCE_COLUMNS) or None
     place = None
     if source and (cells.get("x") or cells.get("y")):
         place = (_pixels(cells.get("x", "")), _pixels(cells.get("y", "")))
-    return Row(line, first(FILE_COLUMNS) or "", label, source, cells.get("patient") or None, place)
+    return Row(line, _first(cells, FILE_COLUMNS) or "", label, source, cells.get("patient") or None, place)
 
 
 def _flag(cell: str, name: str) -> int:
@@ -91,7 +94,8 @@ def _flag(cell: str, name: str) -> int:
 
 
 def _pixels(cell: str) -> int:
-    whole = re.fullmatch(r"(-?\d+)(?:[.,]00?)?", cell)
-    if not whole:
+    # 1.024 and 1,024 are refused: either may be a thousand or one.
+    number = re.fullmatch(r"-?\d+([.,]00?)?|-?\d([.,]\d+)?[eE]\+?\d{1,2}", cell)
+    if not number:
         raise UserError(f"has '{cell}' for a position. Write x and y as whole pixels, without separators.")
-    return int(whole[1])
+    return round(float(cell.replace(",", ".")))

@@ -39,6 +39,8 @@ def find_patches(root: Path, spec: DatasetSpec, problems: list[str]) -> list[Pat
     rows = _match_rows(manifest, files, spec, problems) if manifest else {}
     patches = []
     for key, path in files.items():
+        if key in rows and rows[key].faulty:
+            continue
         try:
             patches.append(_patch(path, path.parts[skip:-1], rows.get(key), spec))
         except UserError as error:
