@@ -5,7 +5,7 @@ import numpy as np
 
 CELL = 8  # pixels that are judged together
 MARGIN = 8 * CELL  # how far a pixel can change the verdict
-MIN_PINKNESS = 5  # both stains absorb green; glass, dust and shadows do not favour it
+MIN_PINKNESS = 10  # both stains absorb green; glass has a pink cast of up to about half this
 MIN_CHROMA = 30  # anything else that has a colour, such as pigment or pen
 GAP = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 SPECK = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3))
