@@ -116,10 +116,10 @@ def main_rows(study: Study) -> Iterator[list[str]]:
 
 
 def stage1_rows(study: Study) -> Iterator[list[str]]:
-    for name, runs in (("with", MAIN), ("without", experiments.PLAIN_STAGE1)):
-        for split in ("val", "test"):
-            scores = [[study.score(run, "stage1", split) for run in runs if run.data == data] for data in SPECS]
-            yield [name, split, *map(spread, scores), spread([statistics.mean(s) for s in zip(*scores, strict=True)])]
+    for split in ("val", "test"):
+        for name, runs in (("with", [run for run in MAIN if run.seed == 0]), ("without", experiments.PLAIN_STAGE1)):
+            scores = [study.score(run, "stage1", split) for run in runs]
+            yield [name, split, *(spread([score]) for score in (*scores, statistics.mean(scores)))]
 
 
 def ablation_rows(study: Study) -> Iterator[list[str]]:

@@ -27,11 +27,7 @@ def _without(*parts: str) -> tuple[str, ...]:
 
 MAIN = [Experiment("lite", data, seed=seed) for seed in SEEDS for data in SPECS]
 CEILINGS = [Experiment("true-masks", data, "stage2 fit") for data in SPECS]
-PLAIN_STAGE1 = [
-    Experiment("plain-stage1", data, "stage1 fit", _without("ccp", "msgr", "c2rm"), seed)
-    for seed in SEEDS
-    for data in SPECS
-]
+PLAIN_STAGE1 = [Experiment("plain-stage1", data, "stage1 fit", _without("ccp", "msgr", "c2rm")) for data in SPECS]
 NOT_CAUSAL = Experiment("without-ccp-and-c2rm", ABLATED_ON, options=_without("ccp", "c2rm"))
 ABLATIONS = [
     *(Experiment(f"without-{part}", ABLATED_ON, options=_without(part)) for part in ("ccp", "msgr", "c2rm")),

@@ -35,7 +35,8 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         bench = Bench(device, Path(scratch), options.model, options.slide, large=device.type == "cuda")
         rows = (row.cells() for name, race in RACES.items() if name in options.only for row in race(bench))
-        print_table("Side by side", ["what", "size", "baseline", "css-wsss", "speed-up"], rows)
+        if RACES.keys() & options.only:
+            print_table("Side by side", ["what", "size", "baseline", "css-wsss", "speed-up"], rows)
         for name, table in SCALINGS.items():
             if name in options.only:
                 table(bench)
