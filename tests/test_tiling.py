@@ -84,7 +84,7 @@ def test_regions_and_boxes_become_labelled_patches_in_their_places(tmp_path):
     assert sides[1, 0, 0] == {64: 9}
     assert sides[0, 1, 0] == {64: 36}
     assert sides[1, 1, 0] == {65: 1}
-    assert sides[0, 0, 1] == {32: 1}  # too narrow for a whole patch
+    assert sides[0, 0, 1] == {32: 2}  # too narrow for a whole patch; half-sized ones fit at y = 304 and 320
     assert shapely.union_all(by_label[0, 1, 0]).equals(RING - box(0, 192, 64, 256))
     assert len(build_scenes(found.train, read_image)) == 4
     assert "is not empty" in fail(*tile(tmp_path))
