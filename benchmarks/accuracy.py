@@ -122,15 +122,21 @@ def stage1_rows(study: Study) -> Iterator[list[str]]:
             yield [name, split, *(spread([score]) for score in (*scores, statistics.mean(scores)))]
 
 
+def beside_lite(variants: Sequence[Experiment]) -> list[list[Experiment]]:
+    """All of `lite`'s seeds for their spread, then its seed 0, which is what the variants compare with."""
+    seeds = [run for run in MAIN if run.data == ABLATED_ON]
+    return [seeds, *([run] for run in (seeds[0], *variants))]
+
+
 def ablation_rows(study: Study) -> Iterator[list[str]]:
-    for runs in ([run for run in MAIN if run.data == ABLATED_ON], *([run] for run in experiments.ABLATIONS)):
+    for runs in beside_lite(experiments.ABLATIONS):
         scores = [[study.score(run, stage, split) for run in runs] for stage in STAGES for split in ("val", "test")]
         scores.insert(2, [study.pseudo_mask_miou(run) for run in runs])
         yield [runs[0].name, *map(spread, scores)]
 
 
 def robustness_rows(study: Study) -> Iterator[list[str]]:
-    for runs in ([run for run in MAIN if run.data == ABLATED_ON], [experiments.NOT_CAUSAL]):
+    for runs in beside_lite([experiments.NOT_CAUSAL]):
         for stage in STAGES:
             scores = [[study.score(run, stage), *study.robustness(run)[stage]] for run in runs]
             yield [runs[0].name, stage[-1], *map(spread, zip(*scores, strict=True))]
