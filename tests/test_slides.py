@@ -91,6 +91,8 @@ def test_tissue_unlike_any_class_is_reported(predict, tmp_path):
     result = succeed(*predict, write_slide(tmp_path / "blood.tif", blood), write_slide(tmp_path / "usual.tif", TISSUE))
     strange, usual = (float(row["total_uncertain_share"]) for row in summary(tmp_path))
     assert (strange > 0.9, usual < 0.3) == (True, True)
+    (marked,) = json.loads((tmp_path / "out/blood.uncertain.geojson").read_text())["features"]
+    assert shape(marked["geometry"]).area == pytest.approx(strange * 400 * 480, rel=0.02)
     assert "blood.tif is unlike the training tissue" in result.err
 
 

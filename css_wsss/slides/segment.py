@@ -28,6 +28,7 @@ from css_wsss.threads import thread_map
 LABELS, POLYGONS, UNCERTAIN = ".ome.tif", ".geojson", ".uncertain.geojson"
 THUMBNAIL, CONFIDENCE = ".thumbnail.jpg", ".confidence.ome.tif"
 MIN_CONFIDENCE = 0.5
+UNCERTAIN_STEP = 4  # the network's stride; tracing its speckle any finer costs more than all other output
 
 
 def segment_slide(
@@ -77,9 +78,8 @@ class _Outputs:
         self.confidence = pyramid(0) if confidence else None
         classes = list(zip(spec.classes, spec.palette, strict=True))
         self.add_polygons = files.enter_context(polygon_writer(self._path(POLYGONS), classes, slide.pitch))
-        self.add_uncertain = files.enter_context(
-            polygon_writer(self._path(UNCERTAIN), [("Uncertain", HATCH)], slide.pitch)
-        )
+        coarse = slide.pitch[0] * UNCERTAIN_STEP, slide.pitch[1] * UNCERTAIN_STEP
+        self.add_uncertain = files.enter_context(polygon_writer(self._path(UNCERTAIN), [("Uncertain", HATCH)], coarse))
         self.thumbnail = Thumbnail(*size)
         self.pixels = np.zeros(len(classes), int)
         self.uncertain_pixels = 0
@@ -99,7 +99,8 @@ class _Outputs:
         self.uncertain_pixels += int(np.count_nonzero(uncertain))
         self.labels.add(top, left, labels)
         self.add_polygons(top, left, labels)
-        self.add_uncertain(top, left, (~uncertain).view(np.uint8))
+        certain = ~uncertain[::UNCERTAIN_STEP, ::UNCERTAIN_STEP]
+        self.add_uncertain(top // UNCERTAIN_STEP, left // UNCERTAIN_STEP, certain.view(np.uint8))
         self.thumbnail.add_labels(block.box, labels, uncertain)
         if self.confidence:
             self.confidence.add(top, left, (255 * confidence).round().byte().cpu().numpy() * block.wanted)
