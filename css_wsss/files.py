@@ -6,11 +6,12 @@ import json
 import os
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import yaml
+from filelock import FileLock, Timeout
 
 from css_wsss.errors import UserError
 
@@ -33,6 +34,17 @@ def atomic(path: Path, *, sync: bool = True, shared: bool = False) -> Iterator[P
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def try_lock(path: Path) -> Iterator[bool]:
+    """Yields whether this process got the lock, without waiting. A killed process's lock ends with it."""
+    try:
+        held = FileLock(path, blocking=False).acquire()
+    except Timeout:
+        held = None
+    with held or nullcontext():
+        yield held is not None
 
 
 def write_text(path: Path, text: str) -> None:

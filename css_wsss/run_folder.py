@@ -8,11 +8,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
-from filelock import FileLock, Timeout
-
 from css_wsss import __version__
 from css_wsss.errors import UserError, check_format
-from css_wsss.files import as_yaml, read_json, read_yaml, write_json, write_text
+from css_wsss.files import as_yaml, read_json, read_yaml, try_lock, write_json, write_text
 from css_wsss.recipes import resolve
 from css_wsss.settings import Settings
 
@@ -57,15 +55,10 @@ class RunFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / ".lock", blocking=False)
-        try:
-            lock.acquire()
-        except Timeout as error:
-            raise UserError(f"Another process is working in {self.path}. Wait, or use another --run-dir.") from error
-        try:
+        with try_lock(self.path / ".lock") as ours:
+            if not ours:
+                raise UserError(f"Another process is working in {self.path}. Wait, or use another --run-dir.")
             yield
-        finally:
-            lock.release()
 
     def saved_settings(self) -> dict[str, Any] | None:
         if not self.config.exists():

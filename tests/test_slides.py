@@ -155,6 +155,14 @@ def test_a_large_ordinary_image_is_a_slide_and_an_image(predict, tmp_path):
     assert float(summary(tmp_path)[0]["total_tissue_mm2"]) == pytest.approx(64 * 4320 / 1e6)
 
 
+def test_a_large_image_that_exif_turns_gets_an_upright_mask(predict, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.tile(TISSUE[:64], (1, 9, 1))).save(tmp_path / "strip.jpg", exif=exif)
+    succeed(*predict, tmp_path / "strip.jpg")
+    assert Image.open(tmp_path / "out/strip.png").size == (64, 4320)
+
+
 @given(st.integers(0, 999), st.sampled_from([1, 2, 5]))
 def test_polygons_of_a_fragmented_map_are_valid_and_leave_no_gap(seed, grain):
     labels = np.random.default_rng(seed).integers(0, 3, (12, 15), np.uint8).repeat(grain, 0).repeat(grain, 1)

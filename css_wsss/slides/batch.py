@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tifffile
-from PIL import Image
+from PIL import ExifTags, Image
 
 from css_wsss.data.images import read_image
 from css_wsss.data.masks import write_mask
@@ -20,7 +20,7 @@ from css_wsss.progress import progress, say
 from css_wsss.slides import segment
 from css_wsss.slides.annotations import find_annotations
 from css_wsss.slides.ledger import Ledger
-from css_wsss.slides.reader import find_inputs, is_slide, open_slide
+from css_wsss.slides.reader import find_inputs, is_slide
 from css_wsss.threads import batched, thread_map
 
 MASK = ".png"
@@ -28,6 +28,8 @@ SLIDE_FILES = (segment.LABELS, segment.POLYGONS, segment.UNCERTAIN, segment.THUM
 LARGE_SIDE = 4096  # an ordinary image beyond this is handled as a slide
 IMAGES_A_TURN = 256
 NOTABLE_UNCERTAINTY = 0.2
+
+Named = tuple[Path, str]  # an input, and the name of its results
 
 
 @dataclass
@@ -37,38 +39,52 @@ class Batch:
     mpp: float | None = None
     roi: Path | None = None
     confidence: bool = False
+    failures: list[str] = field(default_factory=list, init=False)
+    finished_before: int = field(default=0, init=False)
 
     def predict(self, paths: Sequence[Path]) -> list[str]:
         """Segment what is not finished, and return a message for each input that failed."""
         self.segmenter.scale_for(self.mpp)
         sources = self._sources(paths)
         self.failures = [f"{path} does not exist. Check the path." for path in sources if not path.is_file()]
-        sources = [path for path in sources if path.is_file()]
-        self.ledger, self.model = Ledger(self.out), weights_digest(self.segmenter.network)[:12]
         self.finished_before = 0
+        sources = [path for path in sources if path.is_file()]
         names = self.ledger.claim(sources, (MASK, *SLIDE_FILES, segment.CONFIDENCE))
-        images: list[tuple[Path, str]] = []
-        slides: list[tuple[Path, str]] = []
+        images: list[Named] = []
+        slides: list[Named] = []
         for path, name in zip(sources, names, strict=True):
             if name != path.stem:
                 say(f"The name {path.stem} is taken in {self.out}, so {path} is written as {name}.")
             (slides if self.roi or is_slide(path) or max(_size(path)) > LARGE_SIDE else images).append((path, name))
+        self._images(images)
+        self._slides(slides)
+        if self.finished_before:
+            say(f"{self.finished_before} of {len(sources)} inputs were finished already.")
+        return self.failures
+
+    def _images(self, images: list[Named]) -> None:
         with progress(None, "Images", total=len(images), unit="image") as bar:
             for chunk in batched(images, IMAGES_A_TURN):
                 with self.ledger.turn(chunk[0][1]) as ours:
-                    for _ in (
-                        thread_map(self._write_image, self.segmenter.masks(self._read(chunk), self.mpp)) if ours else ()
-                    ):
-                        bar.update()
+                    if ours:
+                        for _ in thread_map(self._write_image, self.segmenter.masks(self._read(chunk), self.mpp)):
+                            bar.update()
+
+    def _slides(self, slides: list[Named]) -> None:
         for path, name in slides:
             with self.ledger.turn(name) as ours:
                 if ours:
                     self._slide(path, name, alone=len(slides) == 1)
                 else:
                     say(f"Another process is working on {path}.")
-        if self.finished_before:
-            say(f"{self.finished_before} of {len(sources)} inputs were finished already.")
-        return self.failures
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.out)
+
+    @cached_property
+    def model(self) -> str:
+        return weights_digest(self.segmenter.network)[:12]
 
     @cached_property
     def _for_slides(self) -> Segmenter:
@@ -101,8 +117,8 @@ class Batch:
         self.finished_before += finished
         return finished
 
-    def _read(self, chunk: list[tuple[Path, str]]) -> Iterator[tuple[tuple[Path, str], np.ndarray]]:
-        def read(item: tuple[Path, str]) -> np.ndarray | None:
+    def _read(self, chunk: list[Named]) -> Iterator[tuple[Named, np.ndarray]]:
+        def read(item: Named) -> np.ndarray | None:
             try:
                 return read_image(item[0])
             except UserError as error:
@@ -112,7 +128,7 @@ class Batch:
         todo = [(path, name) for path, name in chunk if not self._is_finished(name, self._signature(path), [MASK])]
         return ((item, pixels) for item, pixels in zip(todo, thread_map(read, todo), strict=True) if pixels is not None)
 
-    def _write_image(self, result: tuple[tuple[Path, str], Any]) -> None:
+    def _write_image(self, result: tuple[Named, Any]) -> None:
         (path, name), mask = result
         self.ledger.record(name, path)
         write_mask(self.out / f"{name}{MASK}", mask.cpu().numpy(), self.segmenter.card.dataset)
@@ -137,8 +153,7 @@ class Batch:
         )
         if not is_slide(path):
             labels = Image.fromarray(tifffile.imread(self.out / f"{name}{segment.LABELS}"))
-            with open_slide(path) as image:
-                mask = np.asarray(labels.resize((image.width, image.height), Image.Resampling.NEAREST))
+            mask = np.asarray(labels.resize(_size(path), Image.Resampling.NEAREST))
             write_mask(self.out / f"{name}{MASK}", mask, self.segmenter.card.dataset)
         uncertain = row["total_uncertain_share"]
         if uncertain is None:
@@ -152,7 +167,8 @@ class Batch:
 
 
 def _size(path: Path) -> tuple[int, int]:
-    """From the header alone. A broken file is reported when it is read."""
+    """Width and height once upright, from the header alone. A broken file is reported when it is read."""
     with suppress(OSError, Image.DecompressionBombError), Image.open(path) as image:
-        return image.size
+        turned = max(image.size) > LARGE_SIDE and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        return image.size[::-1] if turned else image.size
     return 0, 0

@@ -2,15 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from css_wsss.data.spec import fold
-from css_wsss.files import atomic, read_json, write_csv
+from css_wsss.files import atomic, read_json, try_lock, write_csv
 
 FORMAT = 1
 
@@ -50,19 +50,9 @@ class Ledger:
         self.record(name, source)
         return name
 
-    @contextmanager
-    def turn(self, name: str) -> Iterator[bool]:
-        """Yields whether this process has the name to itself. A killed process's lock ends with it."""
-        lock = FileLock(self._file(name, ".lock"), blocking=False)
-        try:
-            lock.acquire()
-        except Timeout:
-            yield False
-            return
-        try:
-            yield True
-        finally:
-            lock.release()
+    def turn(self, name: str) -> AbstractContextManager[bool]:
+        """Yields whether this process has the name to itself."""
+        return try_lock(self._file(name, ".lock"))
 
     def write_summary(self) -> None:
         with self._lock:
