@@ -1,7 +1,7 @@
 """Every pixel metric together, as the plain object that `evaluate` prints."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from torch import Tensor
@@ -14,6 +14,11 @@ from css_wsss.metrics.overlap import Overlap
 def plain(value: Tensor) -> float | None:
     number = float(value)
     return None if math.isnan(number) else number
+
+
+def deciding_score(scores: Mapping[str, Any]) -> float:
+    """What chooses between models: mIoU where val has masks, else the F1 of its labels."""
+    return scores["miou" if "miou" in scores else "mean_label_f1"] or 0.0
 
 
 def by_class(values: Tensor, classes: Sequence[str]) -> dict[str, float | None]:

@@ -10,6 +10,7 @@ from css_wsss.files import atomic
 from css_wsss.inference.int8 import Int8Engine
 from css_wsss.inference.quantise import quantise
 from css_wsss.inference.saved_model import INT8, load_model
+from css_wsss.metrics.scores import deciding_score
 from css_wsss.networks import DualPath
 from css_wsss.training.assessment import Assessor
 from css_wsss.training.team import Team
@@ -35,7 +36,7 @@ def add_int8(folder: Path, data: TrainingData, float_score: float) -> dict[str, 
     with torch.no_grad():
         agreement = float((segmenter.engine(unseen)[:, :-1].argmax(1) == network(unseen).argmax(1)).float().mean())
     scores = Assessor(data, Team(torch.device("cpu"))).validate(segmenter)
-    loss = float_score - (next(iter(scores.values())) or 0)
+    loss = float_score - deciding_score(scores)
     kept = loss <= MAX_LOSS and agreement >= MIN_AGREEMENT
     if kept:
         with atomic(folder / INT8) as partial:

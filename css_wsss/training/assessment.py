@@ -27,7 +27,7 @@ class Assessor:
         self.share = slice(team.rank, None, team.size)
 
     def validate(self, segmenter: Segmenter) -> dict[str, float | None]:
-        """Quick scores during training. The first one chooses the checkpoint."""
+        """Quick scores during training."""
         if val := self.data.catalogue.val:
             scores = score_pairs(segmenter, val[self.share], boundaries=False).summary()
         else:

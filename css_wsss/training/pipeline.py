@@ -16,6 +16,7 @@ from css_wsss.errors import UserError
 from css_wsss.inference.pseudo_masks import export_pseudo_masks, mask_path
 from css_wsss.inference.saved_model import load_model, save_model
 from css_wsss.inference.segmenter import Segmenter
+from css_wsss.metrics.scores import deciding_score
 from css_wsss.networks.feature_cache import FeatureCache, weights_digest
 from css_wsss.progress import say
 from css_wsss.run_folder import STEPS, RunFolder, Step
@@ -188,9 +189,7 @@ class Pipeline:
     def _accelerate(self) -> None:
         record = self.folder.record("stage2")
         if self.settings.trainer.int8 and self.team.size == 1 and "int8" not in record:
-            verdict = add_int8(
-                self.folder.model("stage2"), self.data, next(iter(record["scores"]["val"].values())) or 0
-            )
+            verdict = add_int8(self.folder.model("stage2"), self.data, deciding_score(record["scores"]["val"]))
             self.folder.update("stage2", int8=verdict)
             say(f"On a CPU, slides will be segmented in {'int8' if verdict['kept'] else 'float32'}: {verdict}")
 

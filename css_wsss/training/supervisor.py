@@ -12,6 +12,7 @@ from lightning import Callback, LightningModule, Trainer
 
 from css_wsss.errors import UserError
 from css_wsss.files import write_csv
+from css_wsss.metrics.scores import deciding_score
 from css_wsss.progress import progress
 from css_wsss.training.averaging import WeightAverage
 from css_wsss.training.checkpoint import Checkpoint, trained_state
@@ -25,7 +26,7 @@ Row = dict[str, float | None]
 
 
 class Supervisor(Callback):
-    """`validate` returns named scores, of which the first chooses the checkpoint."""
+    """`validate` returns the named scores that choose the checkpoint."""
 
     def __init__(
         self,
@@ -86,7 +87,7 @@ class Supervisor(Callback):
         module.network.eval()
         scores = self.validate()
         module.network.train()
-        score = next(iter(scores.values())) or 0.0
+        score = deciding_score(scores)
         if score >= self.state.best_score:  # on a tie, the longer trained
             self.state.best_score, self.state.best_step = score, module.step
             self.state.best_weights = trained_state(module.network)
