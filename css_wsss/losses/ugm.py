@@ -53,8 +53,9 @@ class _Fused(torch.autograd.Function):
 
 def _chunk(logits: Tensor, target: Tensor, gradient: Tensor, loss: UGMLoss) -> Tensor:
     """Fill `gradient` (B, C, N), and return the summed loss and the number of valid pixels."""
-    valid = target != loss.ignore_index
-    index, valid = (target * valid).long(), valid.to(gradient.dtype)
+    target = target.to(gradient.dtype)
+    valid = (target - loss.ignore_index).sign_().abs_()
+    index = (target * valid).long()
     others = logits.softmax(1, dtype=gradient.dtype)
     own = others.gather(1, index)
     rival = others.scatter_(1, index, 0).amax(1, keepdim=True)
@@ -69,7 +70,7 @@ def _chunk(logits: Tensor, target: Tensor, gradient: Tensor, loss: UGMLoss) -> T
     by_own = alpha.mul_(valid).div_(own + EPSILON).add_(alpha_slope).add_(margin_weight).mul_(own).neg_()
     by_rival = margin_weight.mul_(rival)
     both = by_own + by_rival
-    torch.eq(others, rival, out=gradient)
+    torch.sub(others, rival, out=gradient).sign_().add_(1)  # 1 at the best rivals; quicker than comparing
     gradient.mul_(by_rival.div_(gradient.sum(1, keepdim=True))).addcmul_(others, both, value=-1)
     gradient.scatter_(1, index, by_own.addcmul_(own, both, value=-1))
     return torch.stack([total, valid.sum()])

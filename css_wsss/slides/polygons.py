@@ -3,12 +3,12 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import shapely
 from rasterio.features import shapes
-from shapely.geometry import shape
 
 from css_wsss.data.spec import Colour
 from css_wsss.files import atomic
@@ -16,11 +16,19 @@ from css_wsss.files import atomic
 TOLERANCE = 1.5  # pixels of the label map
 
 
+def _polygons(outlines: list[list[list[tuple[float, float]]]]) -> np.ndarray:
+    """All at once: `shapely.geometry.shape` walks every point in Python."""
+    rings = list(chain.from_iterable(outlines))
+    points = np.fromiter(chain.from_iterable(chain.from_iterable(rings)), float).reshape(-1, 2)
+    offsets = tuple(np.cumsum([0, *map(len, parts)]) for parts in (rings, outlines))
+    return shapely.from_ragged_array(shapely.GeometryType.POLYGON, points, offsets)
+
+
 def trace(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Valid polygons with their holes, and each one's label. Neighbours share their simplified edges."""
     # With 4-connectivity no ring touches itself, which QuPath would refuse.
     found = list(shapes(labels, connectivity=4))
-    polygons = np.array([shape(geometry) for geometry, _ in found])
+    polygons = _polygons([geometry["coordinates"] for geometry, _ in found])
     # Neighbours must have the same vertices along an edge before they can be simplified together.
     noded = shapely.set_precision(shapely.segmentize(polygons, 1), 1, mode="pointwise")
     # The block's own border stays put, so that it meets the next block's; the last step drops its spare points.
