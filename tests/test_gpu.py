@@ -1,11 +1,14 @@
 import contextlib
+from functools import partial
 
+import numpy as np
 import pytest
 import torch
 from torch.utils.data import default_collate
 
 import css_wsss
 from css_wsss.data.catalogue import read_catalogue
+from css_wsss.data.images import read_image
 from css_wsss.data.training_data import TrainingData
 from css_wsss.data.training_masks import TrainingMasks
 from css_wsss.run_folder import RunFolder
@@ -40,6 +43,23 @@ def test_a_step_compiles_to_one_graph(stage, data, finished):
     torch.testing.assert_close(compiled(batch), module.losses(batch))
 
 
+def test_compiled_prediction_needs_one_graph_for_all_views_and_sizes(data, finished, monkeypatch):
+    graphs = []
+
+    def backend(graph, _):
+        graphs.append(graph)
+        return graph
+
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend, fullgraph=True))
+    image = np.tile(read_image(data / "test/img/test0.png"), (3, 3, 1))
+    model = css_wsss.load(finished, "cpu")
+    model.views = 4
+    expected = model.probabilities(image)
+    model.compile()
+    np.testing.assert_allclose(model.probabilities(image), expected, atol=1e-4)
+    assert len(graphs) == 1
+
+
 @needs_gpu
 @pytest.mark.parametrize("compiled", [False, True])
 def test_a_run_on_a_gpu(data, tmp_path, compiled):
@@ -48,8 +68,10 @@ def test_a_run_on_a_gpu(data, tmp_path, compiled):
 
 
 @needs_gpu
-def test_a_gpu_predicts_as_a_cpu_does(data, finished):
-    on_cpu, on_gpu = (
-        css_wsss.load(finished, device).predict(data / "test/img/test0.png") for device in ("cpu", "cuda")
-    )
-    assert (on_cpu == on_gpu).mean() > 0.98
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_gpu_predicts_as_a_cpu_does(data, finished, compiled):
+    image = np.tile(read_image(data / "test/img/test0.png"), (12, 12, 1))
+    on_cpu, on_gpu = (css_wsss.load(finished, device) for device in ("cpu", "cuda"))
+    if compiled:
+        on_gpu.compile()
+    assert (on_cpu.predict(image) == on_gpu.predict(image)).mean() > 0.98

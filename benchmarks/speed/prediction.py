@@ -37,6 +37,8 @@ def patches(bench: Bench) -> Iterator[Row]:
     """Against the `paper` network in eager float32, on the same area."""
     paper = untrained_segmenter(settings_for("paper"), "stage2", 1, 224, bench.device)
     lite = load_model(bench.model, str(bench.device))
+    if bench.large:
+        paper.compile()  # the baseline calls the network itself, which stays eager
     image = draw_tissue(np.random.default_rng(0), 224, 224)[0]
     for count in (64, 1024) if bench.large else (4, 16):
         baseline = partial(_eager_patches, paper, [image] * count)

@@ -18,6 +18,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--confidence", action="store_true", help="also write a confidence map for each slide")
     parser.add_argument("--views", type=int, choices=(1, 2, 4, 8), help="flips and rotations to average")
     parser.add_argument("--float32", action="store_true", help="on a CPU, do not use the int8 graph for slides")
+    parser.add_argument("--compile", action="store_true", help="use torch.compile: slow to start, for long GPU jobs")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:1, ...")
 
 
@@ -29,6 +30,8 @@ def predict(options: argparse.Namespace) -> None:
     segmenter.views = options.views or segmenter.views
     if options.float32:
         segmenter.int8_graph = None
+    if options.compile:
+        segmenter.compile()
     failures = Batch(segmenter, options.out, options.mpp, options.roi, options.confidence).predict(options.inputs)
     raise_together(failures, limit=None)
     print(options.out)

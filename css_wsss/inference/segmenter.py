@@ -16,7 +16,7 @@ from css_wsss.errors import UserError
 from css_wsss.inference.architecture import Network
 from css_wsss.inference.card import Card
 from css_wsss.inference.devices import half_precision
-from css_wsss.inference.windows import ArraySource, Block, Source, sweep, whole_maps
+from css_wsss.inference.windows import ArraySource, Block, Source, batch_size, sweep, whole_maps
 from css_wsss.networks import DualPath
 from css_wsss.networks.feature_cache import weights_digest
 
@@ -70,6 +70,20 @@ class Segmenter:
         twin = Segmenter(self.network, self.card, self.views)
         twin.engine = Int8Engine.open(self.int8_graph, weights_digest(self.network))
         return twin
+
+    def compile(self) -> None:
+        """Run full batches through `torch.compile`, with CUDA graphs on a GPU. The first one takes minutes."""
+        mode = "reduce-overhead" if self.device.type == "cuda" else None
+        compiled = torch.compile(self._eager, dynamic=False, mode=mode)
+        full = batch_size(self.card.window, self.device)
+
+        def engine(windows: Tensor) -> Tensor:
+            if len(windows) < full:  # each further size would be compiled anew
+                return self._eager(windows)
+            # Cloned, because a CUDA graph's next replay overwrites its output.
+            return compiled(windows.contiguous(memory_format=torch.channels_last)).clone()
+
+        self.engine = engine
 
     def predict(self, image: ImageLike, mpp: float | None = None) -> np.ndarray:
         """Class indices (H, W) as uint8, for a file, a Pillow image or an RGB array of any size.
