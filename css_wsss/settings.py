@@ -59,6 +59,7 @@ class Training(Schema):
     max_steps: PositiveInt | None = None
     warmup_steps: NonNegativeInt = 0
     averaging: Share = 0
+    token_dropout: Annotated[float, Field(ge=0, lt=1)] = 0
     validations: PositiveInt
     encoder_optimiser: Optimiser
     head_optimiser: Optimiser
@@ -70,6 +71,7 @@ class Training(Schema):
 
 
 class Stage1(Stage1Network, Training):
+    consistency: NonNegativeFloat = 0
     orthogonality_weight: NonNegativeFloat = 0.1
     cam_loss_weights: tuple[float, float, float] = (0.2, 0.3, 0.5)
 

@@ -17,6 +17,7 @@ from css_wsss.data.synthetic import draw_tissue
 from css_wsss.data.views import Views
 from css_wsss.data.windows import LabelledWindows, MaskedWindows
 from css_wsss.inference.pseudo_masks import pseudo_masks
+from css_wsss.training.stage2 import pick_tokens
 
 IMAGE = draw_tissue(np.random.default_rng(0), 192, 256)[0]
 PLAIN = Appearance(0, 0)
@@ -80,9 +81,25 @@ def test_bags_support_and_masks_stay_in_register_with_the_image(window, scale):
         for bag, label in zip(sample["bags"], sample["labels"], strict=True):
             assert (bright[bag == 1] - label[1]).abs().max() < 0.07
         sample = masked[number]
-        y, x = 16 * sample["corner"]
-        assert torch.equal(sample["crop"], sample["image"][y : y + 32, x : x + 32])
         assert ((sample["crop"][..., 0] > 127) == sample["mask"]).float().mean() > 0.93
+
+
+def test_a_turned_crop_keeps_each_token_over_its_own_pixels():
+    patches, pixels = cut(IMAGE, 64)
+    common = views([joined(patches)], 96, 1.0), pixels.get, PLAIN
+    masked = MaskedWindows(*common, read_mask=lambda p: pixels[p.path][..., 0], crop=48, crop_appearance=PLAIN)
+
+    def cell_sums(image):
+        return image.long().unflatten(0, (-1, 16)).unflatten(2, (-1, 16)).sum((1, 3))
+
+    directions = set()
+    for number in range(40):
+        sample = masked[number]
+        cells = sample["cells"]
+        assert torch.equal(pick_tokens(cell_sums(sample["image"])[None], cells[None])[0], cell_sums(sample["crop"]))
+        assert torch.equal(sample["mask"], sample["crop"][..., 0])
+        directions.add((int(cells[1, 0] - cells[0, 0]), int(cells[0, 1] - cells[0, 0])))
+    assert len(directions) == 8
 
 
 def test_label_sets_are_drawn_by_the_root_of_their_counts():

@@ -5,6 +5,11 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 
 from css_wsss.losses import ImageLabelLoss, UGMLoss
+from css_wsss.networks import CSS, VitEncoder
+from css_wsss.networks.weights import Backbone
+from css_wsss.recipes import read_recipe
+from css_wsss.settings import Stage1
+from css_wsss.training.stage1 import Stage1Module
 from css_wsss.training.stage2 import cross_entropy
 from tests import literal
 
@@ -69,3 +74,24 @@ def test_mean_pooling_is_a_multi_label_classifier():
     logits, labels = torch.randn(2, 3, 4, 4), torch.tensor([[1.0, 0, 1], [0, 1, 0]])
     expected = F.multilabel_soft_margin_loss(logits.mean((2, 3)), labels)
     torch.testing.assert_close(ImageLabelLoss("mean")(logits, labels), expected)
+
+
+@pytest.mark.parametrize("progress", [0, 0.25])
+def test_both_heads_learn_the_teachers_sharpened_maps_within_the_label(progress):
+    torch.manual_seed(0)
+    network = CSS(VitEncoder(Backbone("test_vit"), 32), 3, width=16, teacher=True).eval()
+    settings = Stage1(**read_recipe("lite")["stage1"] | {"token_dropout": 0, "consistency": 2})
+    module = Stage1Module(network, settings, steps=4)
+    module.progress.fill_(progress)
+    image, label = torch.randint(256, (2, 32, 32, 3), dtype=torch.uint8), torch.tensor([1.0, 0, 1])
+    batch = {"image": image, "labels": label.expand(2, 1, 3), "bags": torch.ones(2, 1, 2, 2)}
+    losses = module.losses(batch | {"weights": torch.ones(2, 1), "support": label.view(3, 1, 1).expand(2, 3, 2, 2)})
+
+    images = image.permute(0, 3, 1, 2)
+    teacher, student = network.teacher(network.encoder(images)[0]).softmax(1), network(images).softmax(1)
+    squared = teacher.detach() ** 2 * label.view(3, 1, 1)
+    targets = squared / squared.sum(1, keepdim=True)
+    torch.testing.assert_close(losses["dense_loss"], -(targets * student.log()).sum(1).mean())
+    torch.testing.assert_close(losses["consistency_loss"], -2 * progress * (targets * teacher.log()).sum(1).mean())
+    losses["dense_loss"].backward()
+    assert all(parameter.grad is None for parameter in network.teacher.parameters())

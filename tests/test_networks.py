@@ -13,8 +13,9 @@ from css_wsss.networks import (
     MaskDecoder,
     VitEncoder,
 )
+from css_wsss.networks.teacher import Teacher
 from css_wsss.networks.weights import Backbone
-from css_wsss.training.stage2 import crop_grids
+from css_wsss.training.stage_module import drop_channels
 from tests import literal
 
 
@@ -97,7 +98,19 @@ def test_the_dual_path_is_its_equation():
     torch.testing.assert_close(network(images), network.head(structural + gate * semantic))
 
 
-def test_a_crop_gets_the_tokens_under_it():
-    grids = torch.randn(2, 5, 5, 3)
-    expected = torch.stack([grids[0, 1:3, 3:5], grids[1, 2:4, 0:2]])
-    assert torch.equal(crop_grids(grids, torch.tensor([[1, 3], [2, 0]]), 2), expected)
+def test_the_teacher_is_half_its_token_and_half_the_neighbourhood():
+    teacher = Teacher(1, 1, 1)
+    teacher.layers = torch.nn.Identity()
+    grid = torch.zeros(1, 3, 4, 1)
+    grid[0, 1, 1] = 36
+    # Corners have 4 neighbours with themselves, edges 6, and the inside 9.
+    assert teacher(grid)[0, 0].tolist() == [[4.5, 3, 3, 0], [3, 20, 2, 0], [4.5, 3, 3, 0]]
+
+
+def test_token_dropout_takes_a_channel_from_a_whole_image():
+    torch.manual_seed(0)
+    dropped = drop_channels(torch.ones(4, 3, 3, 500), 0.2, training=True)
+    assert torch.equal(dropped, dropped[:, :1, :1].expand_as(dropped))
+    assert not torch.equal(dropped[0], dropped[1])
+    assert dropped.unique().tolist() == [0, 1.25]
+    assert float(dropped.mean()) == pytest.approx(1, abs=0.04)

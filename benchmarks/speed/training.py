@@ -43,7 +43,7 @@ def _batch(size: int, device: torch.device) -> Sample:
     batch = {
         "image": image,
         "crop": image,
-        "corner": torch.zeros(size, 2, dtype=torch.long),
+        "cells": torch.arange(14**2).view(14, 14).repeat(size, 1, 1),
         "mask": torch.randint(3, (size, 224, 224), dtype=torch.uint8),
         "bags": torch.ones(size, 1, 14, 14),
         "labels": torch.randint(2, (size, 1, 3)).float(),

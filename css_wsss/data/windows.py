@@ -92,7 +92,7 @@ class LabelledWindows(Windows):
 
 
 class MaskedWindows(Windows):
-    """Stage 2. The frozen encoder gets the whole view; the CNN gets a crop of it, stained afresh."""
+    """Stage 2. The frozen encoder gets the whole view; the CNN gets a crop of it, stained and turned afresh."""
 
     def __init__(
         self,
@@ -107,6 +107,7 @@ class MaskedWindows(Windows):
         super().__init__(views, read, appearance)
         self.read_mask, self.crop_appearance = read_mask, crop_appearance
         self.crop = min(crop or views.geometry.window, views.geometry.window)
+        self.turns = views.orientations if crop else 1
 
     def __getitem__(self, sample: int) -> Sample:
         view = self.views[sample]
@@ -118,5 +119,9 @@ class MaskedWindows(Windows):
         rng = np.random.default_rng([self.views.seed, sample, 2])
         corner = rng.integers((len(image) - self.crop) // CELL, size=2, endpoint=True)
         area = tuple(slice(cell * CELL, cell * CELL + self.crop) for cell in corner)
+        # For each cell of the crop, the number of the window's token that describes it.
+        side = len(image) // CELL
+        cells = np.arange(side**2).reshape(side, side)[tuple(slice(cell, cell + self.crop // CELL) for cell in corner)]
         crop = self.crop_appearance(np.ascontiguousarray(image[area]), rng)
-        return _tensors(image=image, crop=crop, corner=corner, mask=mask[area])
+        turn = int(rng.integers(self.turns))
+        return _tensors(image=image, crop=orient(crop, turn), cells=orient(cells, turn), mask=orient(mask[area], turn))

@@ -1,7 +1,6 @@
 """The Causal Spectral Segmenter: encoder, C²RM, CCP, MSGR, decoder."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from torch import Tensor, nn
 
@@ -10,25 +9,17 @@ from css_wsss.networks.ccp import CCP
 from css_wsss.networks.encoder import VitEncoder
 from css_wsss.networks.mask_decoder import MaskDecoder
 from css_wsss.networks.msgr import MSGR
+from css_wsss.networks.teacher import Teacher
 
 DROPOUT = 0.1
 
 
-class CssOutputs(NamedTuple):
-    logits: Tensor
-    teacher_logits: Tensor | None
-    orthogonality: Tensor
-
-
-def _token_layer(in_width: int, width: int) -> nn.Sequential:
+def _narrowing(in_width: int, width: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(in_width, width), nn.GELU(), nn.Dropout(DROPOUT))
 
 
 class CSS(nn.Module):
-    """With `teacher`, a per-token head sits beside the network, and a linear layer replaces the mask decoder.
-
-    The teacher mixes no tokens, so an image-level loss cannot flatten its maps; they become the rest's targets.
-    """
+    """With `teacher`, a `Teacher` sits beside the network, and a linear layer replaces the mask decoder."""
 
     def __init__(
         self,
@@ -45,9 +36,9 @@ class CSS(nn.Module):
     ) -> None:
         super().__init__()
         self.encoder = encoder
-        self.narrow = _token_layer(encoder.width, width) if width else nn.Identity()
+        self.narrow = _narrowing(encoder.width, width) if width else nn.Identity()
         width = width or encoder.width
-        self.teacher = nn.Sequential(_token_layer(encoder.width, width), nn.Linear(width, classes)) if teacher else None
+        self.teacher = Teacher(encoder.width, width, classes) if teacher else None
         self.decoder = nn.Linear(width, classes) if teacher else MaskDecoder(width, classes)
         self.c2rm = C2RM(width) if c2rm else None
         self.ccp = CCP(width) if ccp else None
@@ -55,14 +46,10 @@ class CSS(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """The CAMs, (B, C, H / 16, W / 16)."""
-        return self._reason(*self.encoder(images))[0]
+        return self.reason(*self.encoder(images))[0]
 
-    def training_outputs(self, images: Tensor) -> CssOutputs:
-        grid, class_token = self.encoder(images)
-        logits, orthogonality = self._reason(grid, class_token)
-        return CssOutputs(logits, self.teacher(grid).permute(0, 3, 1, 2) if self.teacher else None, orthogonality)
-
-    def _reason(self, grid: Tensor, class_token: Tensor) -> tuple[Tensor, Tensor]:
+    def reason(self, grid: Tensor, class_token: Tensor) -> tuple[Tensor, Tensor]:
+        """The CAMs and the orthogonality loss, from the encoder's tokens."""
         grid = self.narrow(grid)
         orthogonality = grid.new_zeros(())
         if self.c2rm:

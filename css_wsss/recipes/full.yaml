@@ -18,4 +18,3 @@ stage2:
   epochs: 20
   max_steps: 40000
   validations: 10
-  encoder_optimiser: {lr: 0.0003}

@@ -22,7 +22,14 @@ def build_workspace(entity: str, project: str) -> Any:
             for name in ("val/miou", "test/miou", "test/biou", "test/hd95", "val/mean_label_f1")
         ],
         "Validation": curves("val/miou", "val/dice", "val/mean_label_f1"),
-        "Training": curves("train/loss", "train/label_loss", "train/dense_loss", "train/orthogonality_loss", "lr"),
+        "Training": curves(
+            "train/loss",
+            "train/label_loss",
+            "train/consistency_loss",
+            "train/dense_loss",
+            "train/orthogonality_loss",
+            "lr",
+        ),
         "Classes": [panels.WeavePanelSummaryTable(table_name=f"{split}/by_class") for split in ("val", "test")],
         "Masks": [panels.MediaBrowser(media_keys=["examples"])],
     }

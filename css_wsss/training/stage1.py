@@ -11,7 +11,9 @@ from css_wsss.inference.pseudo_masks import gate_by_labels
 from css_wsss.losses import ImageLabelLoss
 from css_wsss.networks import CSS, CamClassifier
 from css_wsss.settings import Stage1
-from css_wsss.training.stage_module import StageModule
+from css_wsss.training.stage_module import StageModule, drop_channels
+
+TEMPERATURE = 0.5  # sharpens the teacher's targets
 
 
 class Stage1Module(StageModule):
@@ -35,10 +37,20 @@ class Stage1Module(StageModule):
             heads = zip(self.settings.cam_loss_weights, self.network.class_maps(images), strict=True)
             return {"loss": torch.stack([weight * self.label_loss(maps, *labels) for weight, maps in heads]).sum()}
 
-        logits, teacher, orthogonality = self.network.training_outputs(images)
-        parts = {"label_loss": self.label_loss(logits if teacher is None else teacher, *labels)}
-        if teacher is not None:
-            targets = gate_by_labels(teacher.detach().float(), batch["support"]).softmax(1)
-            parts["dense_loss"] = F.cross_entropy(logits.float(), targets)
+        grid, class_token = self.network.encoder(images)
+        noisy = drop_channels(grid, self.settings.token_dropout, self.training)
+        logits, orthogonality = self.network.reason(noisy, class_token)
+        if (teacher := self.network.teacher) is None:
+            parts = {"label_loss": self.label_loss(logits, *labels)}
+        else:
+            with torch.no_grad():
+                targets = (gate_by_labels(teacher(grid).float(), batch["support"]) / TEMPERATURE).softmax(1)
+            guesses = teacher(noisy).float()
+            parts = {
+                "label_loss": self.label_loss(guesses, *labels),
+                # From zero, because the first targets are noise.
+                "consistency_loss": self.settings.consistency * self.progress * F.cross_entropy(guesses, targets),
+                "dense_loss": F.cross_entropy(logits.float(), targets),
+            }
         total = sum(parts.values(), self.settings.orthogonality_weight * orthogonality)  # Eq. 42
         return {"loss": total, **parts, "orthogonality_loss": orthogonality}

@@ -6,13 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from css_wsss.data.geometry import CELL
 from css_wsss.data.spec import IGNORED
 from css_wsss.data.windows import Sample
 from css_wsss.losses import UGMLoss
 from css_wsss.networks import DualPath
 from css_wsss.settings import Stage2
-from css_wsss.training.stage_module import StageModule
+from css_wsss.training.stage_module import StageModule, drop_channels
 
 
 def cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
@@ -21,11 +20,9 @@ def cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
     return total / (target != IGNORED).sum().clamp(min=1)
 
 
-def crop_grids(grids: Tensor, corners: Tensor, side: int) -> Tensor:
-    """A square of each (h, w, d) grid from its own corner, without asking the device for the corners."""
-    rows, columns = (corners[..., None] + torch.arange(side, device=grids.device)).unbind(1)
-    images = torch.arange(len(grids), device=grids.device)
-    return grids[images[:, None, None], rows[:, :, None], columns[:, None, :]]
+def pick_tokens(grids: Tensor, cells: Tensor) -> Tensor:
+    """From each (h, w, d) grid, the tokens that its (h', w') `cells` number."""
+    return grids.flatten(1, 2)[torch.arange(len(grids), device=grids.device)[:, None, None], cells]
 
 
 class Stage2Module(StageModule):
@@ -45,6 +42,6 @@ class Stage2Module(StageModule):
         tokens = None
         if self.network.semantic:
             grids, _ = self.network.semantic(batch["image"].permute(0, 3, 1, 2))
-            tokens = crop_grids(grids, batch["corner"], crops.shape[2] // CELL)
+            tokens = drop_channels(pick_tokens(grids, batch["cells"]), self.schedule.token_dropout, self.training)
         logits = F.interpolate(self.network(crops, tokens).float().contiguous(), masks.shape[1:], mode="bilinear")
         return {"loss": self.pixel_loss(logits, masks)}

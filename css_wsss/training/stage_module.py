@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from lightning import LightningModule
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from css_wsss.data.windows import Sample
 from css_wsss.settings import Optimiser, Training
@@ -14,14 +15,22 @@ from css_wsss.settings import Optimiser, Training
 MOMENTUM = 0.9
 
 
+def drop_channels(grids: Tensor, share: float, training: bool) -> Tensor:
+    """Dropout on (B, h, w, d) tokens, with one draw for all of an image's, so that neighbours cannot fill in."""
+    return grids * F.dropout(torch.ones_like(grids[:, :1, :1]), share) if share and training else grids
+
+
 class StageModule(LightningModule, ABC):
     """Everything random follows from `seed` and `step`, so a resumed run repeats an unbroken one."""
+
+    progress: Tensor  # the share of the steps done; a tensor, so that a compiled loss need not recompile
 
     def __init__(self, network: nn.Module, training: Training, steps: int, seed: int) -> None:
         super().__init__()
         self.automatic_optimization = False  # the paper's stage 2 has two optimisers
         self.network, self.schedule, self.steps, self.seed = network, training, steps, seed
         self.step = 0
+        self.register_buffer("progress", torch.zeros(()), persistent=False)
         self.objective: Callable[[Sample], dict[str, Tensor]] = self.losses
 
     @abstractmethod
@@ -58,6 +67,7 @@ class StageModule(LightningModule, ABC):
 
     def training_step(self, batch: Sample) -> dict[str, Tensor]:
         torch.manual_seed(np.random.SeedSequence([self.seed, self.step, self.global_rank]).generate_state(1)[0])
+        self.progress.fill_(self.step / self.steps)
         losses = self.objective(batch)
         self.manual_backward(losses["loss"])
         optimisers = self.optimizers()

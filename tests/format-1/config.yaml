@@ -23,7 +23,8 @@ stage1:
   min_steps: 40
   max_steps: 4000
   warmup_steps: 2
-  averaging: 0.0
+  averaging: 0.3
+  token_dropout: 0.3
   validations: 2
   encoder_optimiser: {kind: adamw, lr: 2.0e-05, weight_decay: 0.05, decay_power: 1.0}
   head_optimiser: {kind: adamw, lr: 0.01, weight_decay: 0.05, decay_power: 1.0}
@@ -43,6 +44,7 @@ stage1:
   msgr_layers: 2
   msgr_scales: [4, 8]
   cam_weights: [1.0, 1.0, 1.0]
+  consistency: 2.0
   orthogonality_weight: 0.1
   cam_loss_weights: [0.2, 0.3, 0.5]
 pseudo_masks: {views: 2}
@@ -53,6 +55,7 @@ stage2:
   max_steps: 6000
   warmup_steps: 2
   averaging: 0.1
+  token_dropout: 0.4
   validations: 2
   encoder_optimiser: {kind: adamw, lr: 0.005, weight_decay: 0.05, decay_power: 1.0}
   head_optimiser: {kind: adamw, lr: 0.01, weight_decay: 0.05, decay_power: 1.0}
@@ -80,7 +83,7 @@ stage2:
   margin: 0.3
   steepness: 5.0
   crop: 48
-  stain_jitter: 0.2
+  stain_jitter: 0.4
 trainer: {accelerator: cpu, devices: 1, num_nodes: 1, precision: auto, compile: false, int8: false, workers: null,
   cache_gb: 3.0, cache_dir: null}
 wandb: {mode: disabled, project: css-wsss, entity: null, images: false}

@@ -3,4 +3,4 @@ name: glas
 classes: [non-gland, gland]
 colours: ["#408000", "#004080"]
 mpp: 0.62
-scale: 0.5
+scale: 0.75
