@@ -117,9 +117,10 @@ def main_rows(study: Study) -> Iterator[list[str]]:
 
 def stage1_rows(study: Study) -> Iterator[list[str]]:
     for split in ("val", "test"):
-        for name, runs in (("with", [run for run in MAIN if run.seed == 0]), ("without", experiments.PLAIN_STAGE1)):
-            scores = [study.score(run, "stage1", split) for run in runs]
-            yield [name, split, *(spread([score]) for score in (*scores, statistics.mean(scores)))]
+        for name, runs in (("with", MAIN), ("without", experiments.PLAIN_STAGE1)):
+            by_set = [[study.score(run, "stage1", split) for run in runs if run.data == data] for data in SPECS]
+            means = [statistics.mean(of_a_seed) for of_a_seed in zip(*by_set, strict=True)]
+            yield [name, split, *map(spread, [*by_set, means])]
 
 
 def beside_lite(variants: Sequence[Experiment]) -> list[list[Experiment]]:

@@ -27,7 +27,9 @@ def _without(*parts: str) -> tuple[str, ...]:
 
 MAIN = [Experiment("lite", data, seed=seed) for seed in SEEDS for data in SPECS]
 CEILINGS = [Experiment("true-masks", data, "stage2 fit") for data in SPECS]
-PLAIN_STAGE1 = [Experiment("plain-stage1", data, "stage1 fit", _without("ccp", "msgr", "c2rm")) for data in SPECS]
+PLAIN_STAGE1 = [
+    Experiment("plain-stage1", run.data, "stage1 fit", _without("ccp", "msgr", "c2rm"), run.seed) for run in MAIN
+]
 NOT_CAUSAL = Experiment("without-ccp-and-c2rm", ABLATED_ON, options=_without("ccp", "c2rm"))
 ABLATIONS = [
     *(Experiment(f"without-{part}", ABLATED_ON, options=_without(part)) for part in ("ccp", "msgr", "c2rm")),
@@ -41,8 +43,8 @@ ABLATIONS = [
         ABLATED_ON,
         options=(
             "--recipe=paper",
-            "--stage1={batch_size: 8, max_steps: 30, validations: 2}",
-            "--stage2={batch_size: 8, max_steps: 50, validations: 2, width: 512}",
+            "--stage1={batch_size: 8, max_steps: 40, validations: 2}",
+            "--stage2={batch_size: 8, max_steps: 65, validations: 2, width: 512}",
             f"--stage2.cnn.name={RESNET18}",
             f"--stage2.vit.name={DINO}",
         ),
