@@ -36,6 +36,14 @@ def test_a_step_never_reads_a_value_back_from_its_device(stage, data, finished, 
     assert [name for name, p in module.named_parameters() if p.requires_grad and p.grad is None] == []
 
 
+def test_mixed_precision_reaches_every_weight_of_stage_1(data, finished):
+    module, batch = module_and_batch("stage1", data, finished, "cpu")
+    with torch.autocast("cpu", torch.bfloat16):
+        loss = module.losses(batch)["loss"]
+    loss.backward()
+    assert [name for name, p in module.named_parameters() if p.requires_grad and p.grad is None] == []
+
+
 @pytest.mark.parametrize("stage", ["stage1", "stage2"])
 def test_a_step_compiles_to_one_graph(stage, data, finished):
     module, batch = module_and_batch(stage, data, finished, "cpu")

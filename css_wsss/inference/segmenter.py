@@ -72,7 +72,7 @@ class Segmenter:
         return twin
 
     def compile(self) -> None:
-        """Run full batches through `torch.compile`, with CUDA graphs on a GPU. The first one takes minutes."""
+        """Run full batches through `torch.compile`, with CUDA graphs on a GPU. The first one is slow."""
         mode = "reduce-overhead" if self.device.type == "cuda" else None
         compiled = torch.compile(self._eager, dynamic=False, mode=mode)
         full = batch_size(self.card.window, self.device)

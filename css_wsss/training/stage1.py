@@ -43,9 +43,9 @@ class Stage1Module(StageModule):
         if (teacher := self.network.teacher) is None:
             parts = {"label_loss": self.label_loss(logits, *labels)}
         else:
+            guesses = teacher(noisy).float()  # first: autocast would reuse weights that it cast without gradients
             with torch.no_grad():
                 targets = (gate_by_labels(teacher(grid).float(), batch["support"]) / TEMPERATURE).softmax(1)
-            guesses = teacher(noisy).float()
             parts = {
                 "label_loss": self.label_loss(guesses, *labels),
                 # From zero, because the first targets are noise.
