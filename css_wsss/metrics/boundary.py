@@ -86,5 +86,6 @@ class HD95(_PerImage):
 def _directed(start: np.ndarray, goal: np.ndarray) -> float:
     distances = np.sort(cv2.distanceTransform((~goal).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[start])
     rank = 0.95 * (len(distances) - 1)
-    below, above = distances[math.floor(rank)], distances[math.ceil(rank)]
+    # Squared distances are whole numbers. Rounding them removes noise in OpenCV's last bit.
+    below, above = np.sqrt((distances[[math.floor(rank), math.ceil(rank)]].astype(float) ** 2).round())
     return float(below + (above - below) * (rank % 1))
