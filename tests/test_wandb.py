@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 
@@ -79,9 +80,9 @@ def test_a_pipeline_is_one_linked_group_without_images_or_names(data, finished, 
     assert dict(json.loads(table.read_text())["data"]) == metrics(tmp_path)["stage2"]["test"]["iou"]
     for step in steps:
         assert all(file.name.endswith(".table.json") for file in step["files"])
-        assert [
-            secret for secret in (str(data), "slide0", "val0", socket.gethostname()) if secret in step["text"]
-        ] == []
+        assert [secret for secret in (str(data), "slide0", "val0") if secret in step["text"]] == []
+        # As a whole word: a short name also turns up inside random ids.
+        assert not re.search(rf"\b{re.escape(socket.gethostname())}\b", step["text"])
 
 
 def test_a_resumed_step_continues_its_run_and_sends_overlays_when_asked(finished, tmp_path, monkeypatch):
