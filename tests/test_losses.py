@@ -26,7 +26,7 @@ def test_ugm_by_hand(probabilities, target, expected):
 @given(
     st.integers(2, 6),
     st.sampled_from([0.1, 2, 30]),
-    st.sampled_from([(5, 7), (200, 190)]),
+    st.sampled_from([(5, 7), (300, 295)]),
     st.integers(0, 99),
 )
 def test_ugm_and_its_gradient_are_the_literal_ones(classes, spread, size, seed):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 EPSILON = 1e-8
-CPU_CHUNK_PIXELS = 2**16  # a chunk's intermediates stay in the processor's cache
+CPU_CHUNK_PIXELS = 2**18  # small enough for the processor's cache, large enough to share among threads
 
 
 class UGMLoss(nn.Module):
