@@ -163,6 +163,16 @@ def test_a_large_image_that_exif_turns_gets_an_upright_mask(predict, tmp_path):
     assert Image.open(tmp_path / "out/strip.png").size == (64, 4320)
 
 
+def test_a_small_image_that_exif_turns_gets_an_upright_mask_under_a_roi(predict, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(TISSUE[:64, :200]).save(tmp_path / "small.jpg", exif=exif)
+    area = {"type": "Feature", "geometry": shapely.box(0, 0, 60, 150).__geo_interface__, "properties": {}}
+    (tmp_path / "roi.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": [area]}))
+    succeed(*predict, "--roi", tmp_path / "roi.geojson", tmp_path / "small.jpg")
+    assert Image.open(tmp_path / "out/small.png").size == (64, 200)
+
+
 @given(st.integers(0, 999), st.sampled_from([1, 2, 5]))
 def test_polygons_of_a_fragmented_map_are_valid_and_leave_no_gap(seed, grain):
     labels = np.random.default_rng(seed).integers(0, 3, (12, 15), np.uint8).repeat(grain, 0).repeat(grain, 1)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import tifffile
-from PIL import ExifTags, Image
+from PIL import Image
 
 from css_wsss.data.images import read_image
 from css_wsss.data.masks import write_mask
@@ -20,7 +20,7 @@ from css_wsss.progress import progress, say
 from css_wsss.slides import segment
 from css_wsss.slides.annotations import find_annotations
 from css_wsss.slides.ledger import Ledger
-from css_wsss.slides.reader import find_inputs, is_slide
+from css_wsss.slides.reader import find_inputs, is_slide, open_slide
 from css_wsss.threads import batched, thread_map
 
 MASK = ".png"
@@ -153,7 +153,8 @@ class Batch:
         )
         if not is_slide(path):
             labels = Image.fromarray(tifffile.imread(self.out / f"{name}{segment.LABELS}"))
-            mask = np.asarray(labels.resize(_size(path), Image.Resampling.NEAREST))
+            with open_slide(path) as image:  # decoded again, because EXIF may turn the header's size
+                mask = np.asarray(labels.resize((image.width, image.height), Image.Resampling.NEAREST))
             write_mask(self.out / f"{name}{MASK}", mask, self.segmenter.card.dataset)
         uncertain = row["total_uncertain_share"]
         if uncertain is None:
@@ -167,8 +168,7 @@ class Batch:
 
 
 def _size(path: Path) -> tuple[int, int]:
-    """Width and height once upright, from the header alone. A broken file is reported when it is read."""
+    """From the header alone. A broken file is reported when it is read."""
     with suppress(OSError, Image.DecompressionBombError), Image.open(path) as image:
-        turned = max(image.size) > LARGE_SIDE and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-        return image.size[::-1] if turned else image.size
+        return image.size
     return 0, 0
